@@ -1,0 +1,32 @@
+"""A fast multilayer perceptron that shows its work.
+
+Names load on first use, so that a program pays only for the libraries that it needs.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "SGD": "maths.optimizers",
+    "Adam": "maths.optimizers",
+    "AdamW": "maths.optimizers",
+    "LBFGS": "maths.optimizers",
+    "Network": "models.network",
+    "MLPClassifier": "estimators.mlp_classifier",
+    "MLPRegressor": "estimators.mlp_regressor",
+    "check": "explain.checking",
+    "InputError": "errors",
+    "DivergenceError": "errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,5 @@
+"""`python -m backpass`."""
+
+from backpass.cli import main
+
+main()

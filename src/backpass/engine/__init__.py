@@ -1,0 +1,1 @@
+"""Compiled, threaded forward, backward and update on flat buffers."""

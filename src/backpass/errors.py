@@ -1,0 +1,30 @@
+"""The errors that are the user's to fix. The command line prints these without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+MOST_NAMES_LISTED = 12
+
+
+class InputError(ValueError):
+    """Data or a setting that cannot be used. The message names the thing, the cause and the way out."""
+
+
+class DivergenceError(InputError):
+    """Training drove the loss or the weights to infinity or NaN."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among `known`, with the nearest one."""
+    by_folded = {choice.casefold(): choice for choice in known}
+    if nearest := get_close_matches(str(name).casefold(), by_folded, n=1):
+        return InputError(f"unknown {kind} {name!r}: did you mean {by_folded[nearest[0]]!r}?")
+    listed = ", ".join(map(repr, list(by_folded.values())[:MOST_NAMES_LISTED]))
+    more = ", ..." if len(by_folded) > MOST_NAMES_LISTED else ""
+    return InputError(f"unknown {kind} {name!r}: choose from {listed}{more}")
+
+
+def require(condition: object, message: str) -> None:
+    """Raise `InputError(message)` unless the condition holds."""
+    if not condition:
+        raise InputError(message)

@@ -1,0 +1,1 @@
+"""Every number of a pass, and the diagnosis of someone else's."""

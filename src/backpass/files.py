@@ -1,0 +1,33 @@
+"""Writing a file so that it is either whole or as it was."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A stream whose bytes take the place of `path` once the block ends without an error."""
+    if Path(path).exists() and not Path(path).is_file():  # a pipe or a device is written to, never replaced
+        with Path(path).open("wb") as stream:
+            yield stream
+        return
+    final = Path(path).resolve()
+    draft = final.with_name(f".backpass-{os.urandom(6).hex()}.part")
+    try:
+        with draft.open("xb") as stream:
+            if final.exists():
+                shutil.copymode(final, draft)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(final)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(draft)):
+            error.filename = os.fspath(path)
+        raise
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Each formula once, as NumPy arithmetic that the engine also compiles."""

@@ -1,0 +1,1 @@
+"""The bare network and the fitted table model, free of scikit-learn."""

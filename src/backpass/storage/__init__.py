@@ -1,0 +1,1 @@
+"""Plain records to and from the model file."""

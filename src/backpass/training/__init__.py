@@ -1,0 +1,1 @@
+"""The Python loop around the engine: epochs, validation and stopping."""
