@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
@@ -13,8 +13,8 @@ Kind = Literal["number", "category", "date", "time", "text", "id"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal[".", ","]
 
-# Leading zeros are not dropped: 007 and 7 can be different codes.
-_PLAIN_NUMBER = re.compile(r"(?:\+|(-))?(0|[1-9][0-9]*)(?:\.([0-9]*)|,([0-9]{1,2}|[0-9]{4,}))?")
+_TRUTHS = {"true": "1", "false": "0"}
+_PLAIN_NUMBER = re.compile(r"(?:\+|(-))?([0-9]+)(?:\.([0-9]*)|,([0-9]{1,2}|[0-9]{4,}))?")
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,12 @@ class Column:
     name: str
     kind: Kind
     decimal: DecimalMark | None = None  # settles 1,234 where a later file does not show its own mark
+    grouped: bool = False  # whether the numbers had thousands marks
+    unit: str = ""  # written beside the numbers, such as kg or %
     date_order: DateOrder | None = None  # settles 01/02/2024 where a later file does not show its own order
     missing: tuple[str, ...] = ()  # the user's markers for a missing value, beyond the usual ones
-    cased: bool = False  # whether a and A are different categories: pass it to `level_key`
+    not_missing: tuple[str, ...] = ()  # real values that look like such markers
+    cased: bool = False  # whether a and A, or 07 and 7, are different categories: pass it to `level_key`
     reason: str = ""  # why it is text or an identifier
     named: bool = True  # False where the source had no header, so that the name is the position
     position: int = 0  # among the source's columns, from 0
@@ -35,10 +38,7 @@ class Column:
 
     def to_record(self) -> dict[str, Any]:
         """The column as plain JSON data."""
-        return {
-            **{entry.name: getattr(self, entry.name) for entry in fields(self)},
-            "missing": [*self.missing],
-        }
+        return {name: list(value) if type(value) is tuple else value for name, value in vars(self).items()}
 
     @classmethod
     def from_record(cls, record: Any) -> Self:
@@ -49,11 +49,15 @@ class Column:
         )
         for name, is_valid in _IS_VALID.items():
             require(is_valid(record[name]), f"a stored column has an invalid {name}")
-        return cls(**{**record, "missing": tuple(record["missing"])})
+        return cls(**record | {name: tuple(record[name]) for name in ("missing", "not_missing")})
 
 
 def _is_count(value: object) -> bool:
     return type(value) is int and 0 <= value < 2**31
+
+
+def _is_markers(value: object) -> bool:
+    return type(value) is list and all(type(marker) is str for marker in value)
 
 
 _IS_VALID = {
@@ -61,7 +65,10 @@ _IS_VALID = {
     "kind": lambda value: value in get_args(Kind),
     "decimal": lambda value: value is None or value in get_args(DecimalMark),
     "date_order": lambda value: value is None or value in get_args(DateOrder),
-    "missing": lambda value: type(value) is list and all(type(marker) is str for marker in value),
+    "grouped": lambda value: type(value) is bool,
+    "unit": lambda value: type(value) is str,
+    "missing": _is_markers,
+    "not_missing": _is_markers,
     "cased": lambda value: type(value) is bool,
     "reason": lambda value: type(value) is str,
     "named": lambda value: type(value) is bool,
@@ -112,8 +119,11 @@ def level_key(label: object, cased: bool = False) -> str:
     text = " ".join(str(label).split())
     if not text.isascii():
         text = unicodedata.normalize("NFC", text)
+    if cased:
+        return text
     if number := _PLAIN_NUMBER.fullmatch(text):
-        fraction = (number[3] or number[4] or "").rstrip("0")
-        digits = f"{number[2]}.{fraction}" if fraction else number[2]
+        whole, fraction = number[2].lstrip("0") or "0", (number[3] or number[4] or "").rstrip("0")
+        digits = f"{whole}.{fraction}" if fraction else whole
         return f"-{digits}" if number[1] and digits != "0" else digits
-    return text if cased else text.casefold()
+    text = text.casefold()
+    return _TRUTHS.get(text, text)

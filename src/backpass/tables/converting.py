@@ -1,0 +1,198 @@
+"""One column's cells to the values of a kind that is already decided."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from backpass.errors import InputError
+from backpass.tables import dates
+from backpass.tables.columns import Categories, Column, DateOrder, DecimalMark, Values, level_key
+from backpass.tables.levels import merged
+from backpass.tables.missing import numeric_markers, without_markers
+from backpass.tables.numerals import CURRENCIES, Numerals, read_numerals
+from backpass.tables.options import ReadOptions
+from backpass.tables.sources import Source, counts, first_of, per_row, shown
+
+# What the cells show about a column, as values for `Column`'s fields.
+Findings = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Converter:
+    """Converts the source's column at `position` to `column`'s kind, or names the cell that does not fit."""
+
+    source: Source
+    position: int
+    column: Column
+    options: ReadOptions
+    stored: bool  # whether the column was decided on another table
+
+    def convert(self) -> Values:
+        kind = self.column.kind
+        if kind in ("category", "text", "id"):
+            return self.categories(without_markers(self.source.text(self.position), self.column))
+        cells = self.source.cells(self.position)
+        if not isinstance(cells, Categories):
+            return self.typed(cells)
+        cells = without_markers(cells, self.column)
+        if not cells.levels:
+            return np.full(len(cells), np.nan)
+        if kind == "number":
+            return self.numbers(cells, read_numerals(cells.levels))[0]
+        if kind == "date":
+            return self.dates(cells, dates.read_dates(cells.levels))[0]
+        return self.times(cells, dates.read_times(cells.levels))
+
+    def categories(self, cells: Categories) -> Categories:
+        if self.column.kind == "category" or len(set(cells.levels)) < len(cells.levels):
+            return merged(cells, self.column.cased)
+        return cells
+
+    def typed(self, cells: np.ndarray) -> np.ndarray:
+        """Values from cells that are already numbers, dates or times."""
+        kind, held = self.column.kind, cells.dtype.kind
+        if held == "f" and self.column.missing and (markers := numeric_markers(self.column.missing)):
+            cells = np.where(np.isin(cells, np.array(markers, cells.dtype)), np.nan, cells)
+        if (kind, held) == ("number", "f"):
+            if not self.source.finite and np.count_nonzero(infinite := np.isinf(cells)):
+                row = int(infinite.argmax())
+                cause = f"is infinite: correct it, or pass {self.source.option('missing', str(cells[row]))}"
+                raise self.source.fault(self.position, row, str(cells[row]), cause)
+            return cells
+        if (kind, held) in (("date", "M"), ("time", "m")):
+            return dates.seconds(cells)
+        values = (
+            dates.dates_from_numbers(cells) if (kind, held) == ("date", "f") else np.full(len(cells), np.nan)
+        )
+        if (unread := np.isnan(values) & ~np.isnan(cells)).any():
+            row = int(unread.argmax())
+            raise self.source.fault(
+                self.position, row, str(cells[row]), f"is not a {kind}, as the model expects"
+            )
+        return values
+
+    def numbers(self, cells: Categories, read: Numerals) -> tuple[np.ndarray, Findings]:
+        mark = self._decimal_mark(cells, read)
+        values = read.under[mark]
+        if self.stored and np.isnan(values).any():
+            truths = [{"1": 1.0, "0": 0.0}.get(level_key(level), np.nan) for level in cells.levels]
+            values = np.where(np.isnan(values), truths, values)
+        self._refuse_strays(cells, values)
+        unit = self._unit(cells, read.units) if read.units else ""
+        grouped = ("," if mark == "." else ".") in "".join(cells.levels) if "," in read.under else False
+        return self.typed(per_row(cells, values, np.nan)), {"decimal": mark, "grouped": grouped, "unit": unit}
+
+    def _decimal_mark(self, cells: Categories, read: Numerals) -> DecimalMark:
+        """The mark that reads the most cells. For 1,234 alone, the rest of the table or the model decides."""
+        source, column = self.source, self.column
+        if "," not in read.under:
+            return "."
+        if self.options.decimal:
+            return self.options.decimal
+        point, comma = read.under["."], read.under[","]
+        if lead := counts(cells) @ (np.isnan(comma).astype(int) - np.isnan(point)):
+            return "." if lead > 0 else ","
+        if not (differs := np.abs(point - comma) > 0).any():
+            return source.decimal or "."
+        row, text = first_of(cells, differs)
+        written: DecimalMark = "," if "," in text else "."
+        if source.decimal and not (source.decimal == source.separator == "," and written == "."):
+            return source.decimal
+        if column.decimal == written:
+            return written
+        if source.separator in (",", None) and not source.decimal:
+            return "."
+        if column.decimal and column.grouped:
+            return column.decimal
+        if written == "," and self.stored and source.separator == ";":
+            return ","
+        # A decimal fraction of three places in every cell is usual; 950 beside 1.250 is not.
+        mixed = not differs.all() and source.separator == ";" and not self.stored
+        if written == "." and not source.decimal and not mixed:
+            return "."
+        ways = f"{source.option('decimal', '.')} or {source.option('decimal', ',')}"
+        raise source.fault(
+            self.position, row, text, f"can hold a decimal mark or a thousands mark: pass {ways}"
+        )
+
+    def _unit(self, cells: Categories, units: list[str]) -> str:
+        names, places = np.unique(units, return_inverse=True)
+        unit = str(names[np.where(names == "", -1, np.bincount(places, counts(cells))).argmax()])
+        if self.stored and (self.column.unit or unit not in CURRENCIES):
+            unit = self.column.unit
+        if (other := np.array([found.lower() not in ("", unit.lower()) for found in units])).any():
+            others = "the model's numbers" if self.stored else "the other numbers"
+            cause = f"has a unit, and {others} have {shown(unit) if unit else 'none'}: {self._ways_out()}"
+            raise self.source.fault(self.position, *first_of(cells, other), cause)
+        if not self.stored and 2 * counts(cells)[names[places] == ""].sum() > counts(cells).sum():
+            self._refuse_strays(cells, np.where(names[places] == "", 0, np.nan))  # 5 k among bare numbers
+        return unit
+
+    def dates(self, cells: Categories, read: dict[DateOrder, np.ndarray]) -> tuple[np.ndarray, Findings]:
+        if self.stored and all(np.isnan(values).all() for values in read.values()):
+            numbers = read_numerals(cells.levels).under
+            values = dates.dates_from_numbers(np.fmin.reduce(list(numbers.values())))
+            read = dict.fromkeys(read, values)
+        orders = [self.options.date_order] if self.options.date_order else _best_orders(cells, read)
+        self._refuse_strays(cells, read[orders[0]])
+        if any((read[order] != read[orders[0]]).any() for order in orders):
+            orders = [self._date_order(cells, read, orders)]
+        values = per_row(cells, read[orders[0]], np.nan)
+        return values, {"date_order": orders[0] if len(orders) == 1 else None}
+
+    def _date_order(
+        self, cells: Categories, read: dict[DateOrder, np.ndarray], orders: list[DateOrder]
+    ) -> DateOrder:
+        """The order that the table's other dates show, or else the stored one."""
+        elsewhere = set()
+        for position in range(len(self.source.names)):
+            other = self.source.cells(position)
+            if isinstance(other, Categories) and any(
+                map(dates.is_date_or_time, map(str.strip, other.levels[:5]))
+            ):
+                other = without_markers(other, self.column)
+                if len(best := _best_orders(other, dates.read_dates(other.levels))) == 1:
+                    elsewhere.add(best[0])
+        for order in (elsewhere.pop() if len(elsewhere) == 1 else None, self.column.date_order):
+            if order in orders:
+                return order
+        differs = np.ptp([read[order] for order in orders], axis=0) > 0
+        ways = " or ".join(self.source.option("date_order", order) for order in orders)
+        cause = f"is a date in more than one order of day, month and year: pass {ways}"
+        raise self.source.fault(self.position, *first_of(cells, differs), cause)
+
+    def times(self, cells: Categories, read: np.ndarray) -> np.ndarray:
+        self._refuse_strays(cells, read)
+        return per_row(cells, read, np.nan)
+
+    def _refuse_strays(self, cells: Categories, values: np.ndarray) -> None:
+        if (unread := np.isnan(values)).any():
+            raise self._stray(cells, unread)
+
+    def _stray(self, cells: Categories, unread: np.ndarray) -> InputError:
+        row, text = first_of(cells, unread)
+        more = int(counts(cells)[unread].sum()) - 1
+        cause = f"is not a {self.column.kind}" + f" (nor are {more:,} more)" * (more > 0)
+        ways = self._ways_out(self.source.option("missing", text))
+        if row == 0 and self.source.is_file and not self.source.named:
+            ways += ", or --header if this line names the columns"
+        return self.source.fault(self.position, row, text, f"{cause}: {ways}")
+
+    def _ways_out(self, *options: str) -> str:
+        if not self.stored:
+            options += (self.source.option("categorical", self.column.name),)
+        return "correct it" + f", or pass {' or '.join(options)}" * bool(options)
+
+
+def _best_orders(cells: Categories, read: dict[DateOrder, np.ndarray]) -> list[DateOrder]:
+    """The orders under which the most rows are dates."""
+    rows = counts(cells)
+    unread = {order: rows[np.isnan(values)].sum() for order, values in read.items()}
+    best = [order for order in read if unread[order] == min(unread.values())]
+    # 16/12/06 could begin with its year, but that is believed only if the dates then lie closer together.
+    if "ymd" in best and len(best) > 1 and not unread["ymd"] and cells.levels:
+        spans = {order: np.ptp(read[order]) for order in best}
+        if spans["ymd"] >= spans[best[0]] and (read["ymd"] != read[best[0]]).any():
+            best.remove("ymd")
+    return best

@@ -1,0 +1,59 @@
+"""The settings that override each guess about a table, and the limits on what is read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+from backpass.errors import require, unknown
+from backpass.tables.columns import DateOrder, DecimalMark
+
+MOST_COLUMNS = 100_000
+MOST_CELL_CHARACTERS = 10_000_000
+# Tables shrink by 3 to 50 times, and a file made to exhaust memory by 1,000 or more.
+MOST_EXPANSION = 200
+FREE_EXPANSION_BYTES = 256 * 2**20
+MOST_SHEET_CELLS = 200_000_000
+
+SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "whitespace": " "}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the user says about a table. Whatever is left at its default is guessed."""
+
+    separator: str | None = None  # one character or a name; a space stands for any run of blanks
+    header: bool | None = None
+    skip: int | None = None  # lines above the table
+    quotes: bool = True  # False where a quotation mark is an ordinary character
+    encoding: str | None = None
+    sheet: str | None = None  # a name, or a number from 1
+    decimal: DecimalMark | None = None
+    date_order: DateOrder | None = None
+    missing: Sequence[str] = ()  # more markers for a missing value
+    not_missing: Sequence[str] = ()  # real values that look like such markers
+    categorical: Sequence[str] = ()
+    numeric: Sequence[str] = ()
+    keep_case: Sequence[str] = ()  # categories in which a and A differ
+    drop: Sequence[str] = ()
+    target: str | None = None  # never an identifier or text, and checked for stand-ins for missing
+    verbatim: Sequence[str] = ()  # columns to hand back as written, in `Table.verbatim`
+
+    def __post_init__(self) -> None:
+        if self.separator is not None:
+            separator = SEPARATOR_NAMES.get(self.separator, self.separator)
+            require(
+                len(separator) == 1 and separator.isascii() and separator not in '"\r\n\0',
+                f"{self.separator!r} cannot be a separator: give one ASCII character, tab or whitespace",
+            )
+            object.__setattr__(self, "separator", separator)
+        if self.decimal not in (None, *get_args(DecimalMark)):
+            raise unknown("decimal mark", self.decimal, get_args(DecimalMark))
+        if self.date_order not in (None, *get_args(DateOrder)):
+            raise unknown("date order", self.date_order, get_args(DateOrder))
+        require((self.skip or 0) >= 0, f"cannot skip {self.skip} lines: give 0 or more")
+        for name in ("missing", "not_missing", "categorical", "numeric", "keep_case", "drop", "verbatim"):
+            given = getattr(self, name)
+            object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(map(str, given)))
+
+
+DEFAULTS = ReadOptions()

@@ -1,0 +1,126 @@
+"""Splitting text into rows of cells, and finding the separator that does so."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Literal
+
+from backpass.errors import InputError
+from backpass.tables.layout import Record, is_blank, is_value
+from backpass.tables.options import MOST_CELL_CHARACTERS, ReadOptions
+
+# In order of preference: commas often stand inside the cells of the others.
+SEPARATORS = ("\t", ";", "|", ",")
+SNIFFED_ROWS = 60
+SAMPLE_ROWS = 400
+SAMPLE_CELLS = 40_000
+FEWEST_SAMPLE_ROWS = 12
+_DECLARED = re.compile(rb'"?sep=([ -~\t])"?\r?\n', re.IGNORECASE)
+
+
+def lines_of(data: bytes) -> Iterator[str]:
+    return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="")
+
+
+def _rows(lines: Iterable[str], options: ReadOptions, strict: bool = False) -> Iterator[list[str]]:
+    if options.separator == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if options.quotes else csv.QUOTE_NONE
+    return csv.reader(
+        lines, delimiter=options.separator or ",", skipinitialspace=True, quoting=quoting, strict=strict
+    )
+
+
+def records(data: bytes, options: ReadOptions) -> Iterator[Record]:
+    """The rows of UTF-8 text under `options.separator`, below the lines that are skipped."""
+    csv.field_size_limit(max(csv.field_size_limit(), MOST_CELL_CHARACTERS))
+    taken: list[str] = []
+
+    def lines() -> Iterator[str]:
+        for text in islice(lines_of(data), options.skip, None):
+            taken.append(text)
+            yield text
+
+    line = 1 + (options.skip or 0)
+    try:
+        for cells in _rows(lines(), options):
+            if len(taken) > 1:  # a quote that is never closed would swallow the rows below it
+                list(_rows(taken, options, strict=True))
+            yield Record(line, cells)
+            line += len(taken)
+            taken.clear()
+    except csv.Error as error:
+        if "field limit" in str(error) and len(taken) == 1:
+            raise InputError(
+                f"line {line} has a cell of more than {MOST_CELL_CHARACTERS:,} characters"
+            ) from None
+        raise InputError(
+            f"line {line} opens a quote that is not closed at the end of a cell: close it, "
+            "or pass --no-quotes if quotation marks are ordinary characters in this file"
+        ) from None
+
+
+def head(grid: Iterable[Record], most: int = SAMPLE_ROWS) -> list[Record]:
+    """The first rows that hold anything: enough to decide how to read the rest."""
+    sample, cells = [], 0
+    for record in grid:
+        if not is_blank(record.cells):
+            sample.append(record)
+            cells += len(record.cells)
+            if len(sample) >= most or (cells > SAMPLE_CELLS and len(sample) >= FEWEST_SAMPLE_ROWS):
+                break
+    return sample
+
+
+def with_separator(data: bytes, options: ReadOptions) -> ReadOptions:
+    """The options with the separator settled."""
+    if options.separator is not None:
+        return options
+    if declared := _DECLARED.match(data):  # Excel's own first line
+        return replace(options, separator=declared[1].decode())
+    lines = [
+        line
+        for line in islice(lines_of(data), options.skip, (options.skip or 0) + SNIFFED_ROWS)
+        if line.strip()
+    ]
+    return replace(options, separator=_best_separator(lines, options))
+
+
+def _best_separator(lines: list[str], options: ReadOptions) -> str:
+    """The separator that gives rows of one width, and cells that look most like values."""
+    csv.field_size_limit(max(csv.field_size_limit(), MOST_CELL_CHARACTERS))
+    absent = next((mark for mark in (",", *SEPARATORS) if not any(mark in line for line in lines)), "\x1f")
+    if (
+        len(lines) > 1
+        and lines[0].strip().isidentifier()
+        and all(is_value(line.strip()) for line in lines[1:])
+    ):
+        return absent  # one column, perhaps with decimal commas
+    best, best_score, best_rows = absent, 0.0, 0
+    for separator in (*SEPARATORS, " "):
+        if not any(separator in line for line in lines):
+            continue
+        try:
+            rows = list(_rows(lines, replace(options, separator=separator)))
+        except csv.Error:
+            continue
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        if not widths:
+            continue
+        width, even = widths.most_common(1)[0]
+        cells = [cell.strip() for row in [row for row in rows if len(row) == width][-5:] for cell in row[:50]]
+        values = sum(map(is_value, cells)) / len(cells)
+        score = even / len(rows) * (1 + values)
+        later = rows[len(rows) // 2 :]
+        if separator == " ":  # spaces are in most text, so they must do clearly better
+            plausible = 2 * even > len(rows) and (len(rows[0]) == width or (values > 0 and width > 2))
+            plausible, score = plausible and even >= best_rows, score / 1.2
+        else:
+            plausible = len(rows[0]) > 1 or 2 * sum(len(row) > 1 for row in later) > len(later)
+        if plausible and score > best_score:
+            best, best_score, best_rows = separator, score, even
+    return best
