@@ -14,6 +14,10 @@ class DivergenceError(InputError):
     """Training drove the loss or the weights to infinity or NaN."""
 
 
+class TooLargeError(InputError, MemoryError):
+    """The job would not fit in this machine's memory."""
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     """The error for a name that is not among `known`, with the nearest one."""
     by_folded = {choice.casefold(): choice for choice in known}

@@ -1,0 +1,169 @@
+"""Users' arrays, checked and put in a form that compiled code can read without going out of bounds."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from backpass.engine.memory import address
+from backpass.engine.records import Data
+from backpass.errors import InputError, require
+from backpass.maths.architecture import Architecture
+
+SCAN_NUMBERS = 1 << 17  # checked at a time, so that the check's temporary stays in cache
+SAMPLE_ROWS = 64  # looked at to see whether the inputs have zeros
+WORTHWHILE_ZEROS = 0.1
+
+
+def is_sparse(X: Any) -> bool:
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and sparse.issparse(X)
+
+
+def refuse_masked(given: Any, name: str) -> None:
+    if hasattr(type(given), "filled") and np.ma.is_masked(given):
+        raise InputError(f"{name} has masked values: fill them or leave their rows out")
+
+
+def numbers(given: Any, dtype: Any, name: str) -> np.ndarray:
+    """An array of that precision, which is `given` itself where possible."""
+    if type(given) is np.ndarray and given.dtype == dtype:
+        return given
+    refuse_masked(given, name)
+    try:
+        array = np.asarray(given)
+        require(array.dtype.kind in "biufO", f"its dtype is {array.dtype}")
+        with np.errstate(over="ignore"):  # what does not fit becomes infinite, and is refused as that
+            return array.astype(dtype, copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be a rectangular array of real numbers: {error}") from None
+
+
+def require_finite(array: np.ndarray, name: str, place: Callable[[int], Any] | None = None) -> None:
+    step = max(1, SCAN_NUMBERS * len(array) // max(1, array.size))
+    for first in range(0, len(array), step):
+        if not (finite := np.isfinite(array[first : first + step])).all():
+            row, *rest = np.argwhere(~finite)[0].tolist()
+            index = (first + row, *rest)
+            what = "NaN" if np.isnan(array[index]) else f"infinity or a value too large for {array.dtype}"
+            raise InputError(
+                f"Input {name} contains {what}, first at {list(place(index[0]) if place else index)}"
+            )
+
+
+def _with_adjacent_columns(array: np.ndarray) -> np.ndarray:
+    """Rows may lie any distance apart, so a slice of rows or columns is not copied."""
+    if array.flags.aligned and (array.strides[1] == array.itemsize or array.shape[1] == 1):
+        return array
+    return np.array(array, order="C")
+
+
+class Inputs:
+    """X: a dense array, or SciPy's sparse rows. Compiled code checks a dense one for NaN as it reads."""
+
+    def __init__(self, X: Any, columns: int, dtype: np.dtype) -> None:
+        sparse = is_sparse(X)
+        X = X if sparse else numbers(X, dtype, "X")
+        if X.ndim != 2 or X.shape[1] != columns:
+            raise InputError(
+                f"X must have a row per example and {columns} columns, but its shape is {X.shape}"
+            )
+        self.rows: int = X.shape[0]
+        self.dense = None if sparse else _with_adjacent_columns(X)
+        if sparse:
+            self._take_sparse(X, dtype)
+
+    def _take_sparse(self, X: Any, dtype: np.dtype) -> None:
+        require(X.shape[1] < 2**31, f"a sparse X may have at most 2^31 columns, not {X.shape[1]:,}")
+        if X.format in ("csr", "csc"):
+            major, minor = X.shape if X.format == "csr" else X.shape[::-1]
+            starts, indices = np.asarray(X.indptr), np.asarray(X.indices)
+            rising = starts.shape == (major + 1,) and starts[0] == 0 and (starts[1:] >= starts[:-1]).all()
+            sound = rising and starts[-1] <= min(len(indices), len(X.data))
+            used = indices[: starts[-1]] if sound else indices
+            require(
+                sound, "the sparse X is malformed: its indptr does not rise from 0 to its count of values"
+            )
+            require(
+                not len(used) or 0 <= used.min() <= used.max() < minor,
+                f"the sparse X is malformed: its indices must lie from 0 to {minor - 1}",
+            )
+        X = X.tocsr()
+        self.starts = np.array(X.indptr, np.int64)
+        self.indices = np.ascontiguousarray(X.indices[: self.starts[-1]], np.int32)
+        self.values = np.ascontiguousarray(numbers(X.data[: self.starts[-1]], dtype, "X"))
+        require_finite(
+            self.values, "X", lambda i: (int(self.starts.searchsorted(i, "right")) - 1, int(self.indices[i]))
+        )
+
+    def has_zeros(self) -> bool:
+        if self.dense is None:
+            return False
+        sample = self.dense[:: max(1, self.rows // SAMPLE_ROWS)]
+        return int(np.count_nonzero(sample == 0)) > WORTHWHILE_ZEROS * sample.size
+
+    def describe(self, data: Data) -> None:
+        if self.dense is not None:
+            data.X, data.X_step = address(self.dense), self.dense.strides[0]
+        else:
+            data.X = 0
+            data.sparse.starts, data.sparse.indices = address(self.starts), address(self.indices)
+            data.sparse.values = address(self.values)
+
+
+class Examples:
+    """Inputs with their targets and row weights. Under softmax, Y may list each row's class index instead."""
+
+    def __init__(
+        self, architecture: Architecture, dtype: np.dtype, X: Any, Y: Any, weights: Any = None
+    ) -> None:
+        self.architecture, self.dtype = architecture, dtype
+        self.inputs = X if isinstance(X, Inputs) else Inputs(X, architecture.sizes[0], dtype)
+        self.rows = rows = self.inputs.rows
+        require(rows, "X has no rows")
+        if self.inputs.dense is not None:
+            require_finite(self.inputs.dense, "X")
+        self.Y = self._targets(Y)
+        self.weights = None if weights is None else row_weights(weights, rows)
+
+    def _targets(self, Y: Any) -> np.ndarray:
+        outputs, g = self.architecture.sizes[-1], self.architecture.output
+        labelled = np.ndim(Y) == 1 and g.name == "softmax"
+        Y = numbers(Y, np.float64 if labelled else self.dtype, "Y")
+        Y = Y[:, None] if Y.ndim == 1 and outputs == 1 else Y
+        if Y.shape != ((self.rows,) if labelled else (self.rows, outputs)):
+            raise InputError(
+                f"Y must have shape {(self.rows, outputs)}, a row for each row of X, not {Y.shape}"
+            )
+        require_finite(Y, "Y")
+        if labelled:
+            sound = 0 <= Y.min() <= Y.max() < outputs and ((labels := Y.astype(np.int64)) == Y).all()
+            require(sound, f"a one-dimensional Y must hold class numbers from 0 to {outputs - 1}")
+            return labels
+        self.architecture.loss.check_targets(g, Y.T)
+        return _with_adjacent_columns(Y)
+
+    def describe(self, data: Data) -> None:
+        self.inputs.describe(data)
+        data.Y, data.Y_step = address(self.Y), self.Y.strides[0]
+        data.labels = data.Y if self.Y.ndim == 1 else 0
+        data.weights = 0 if self.weights is None else address(self.weights)
+
+
+def row_weights(given: Any, rows: int) -> np.ndarray:
+    weights = numbers(given, np.float64, "sample_weight")
+    weights = np.full(rows, weights) if weights.ndim == 0 else np.ascontiguousarray(weights)
+    require(weights.shape == (rows,), f"sample_weight must have shape {(rows,)}, not {weights.shape}")
+    require_finite(weights, "sample_weight")
+    require(weights.min() >= 0, f"Negative values in sample_weight: one is {weights.min():g}")
+    require(weights.max() > 0, "sample_weight is all zero: at least one weight must be above zero")
+    return weights
+
+
+def row_order(rows: Any, available: int) -> np.ndarray:
+    """Row numbers that compiled code may follow."""
+    order = np.ascontiguousarray(rows, np.int64)
+    if order.ndim != 1 or not len(order) or order.view(np.uint64).max() >= available:
+        raise InputError(f"an order must list at least one row, by numbers from 0 to {available - 1}")
+    return order

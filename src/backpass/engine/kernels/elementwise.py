@@ -1,0 +1,76 @@
+"""The formulas of `maths`, run over a panel while the product that made it is still in cache."""
+
+import numpy as np
+
+from backpass.engine.records import Job, Layer, Product, Update
+from backpass.engine.simd.tracer import Tracer, Variable
+from backpass.engine.simd.ufuncs import multiply_add
+from backpass.engine.simd.values import Value
+from backpass.maths import dropout
+from backpass.maths.activations import Activation
+from backpass.maths.optimizers import Optimizer, Step
+
+
+def activate(k: Tracer, settings: Value, values: Value, slopes: Value, size: Value, *, g: Activation) -> None:
+    """Turn `size` bytes of Z into A = g(Z) in place. Unless `slopes` is 0, write g'(Z) there."""
+    g = k.with_settings(g, settings)
+    with k.when(slopes == 0):
+        for offset in k.range(0, size, k.target.vector):
+            k.store(values + offset, g.value(k.load(values + offset)))
+    with k.when(slopes != 0):
+        for offset in k.range(0, size, k.target.vector):
+            z = k.load(values + offset)
+            a = g.value(z)
+            k.store(values + offset, a)
+            k.store(slopes + offset, z.like(g.slope(z, a)))
+
+
+def scale(k: Tracer, slopes: Value, dA: Value, size: Value) -> None:
+    """dZ = dA * g'(Z), in place of the slopes."""
+    for offset in k.range(0, size, k.target.vector):
+        k.store(slopes + offset, k.load(dA + offset) * k.load(slopes + offset))
+
+
+def drop(
+    k: Tracer, job: Job, p: Product, layer: Layer, slopes: Value, l: Value, row: Value, unit: Value
+) -> None:
+    """Apply dropout to the panel at p.out, which starts at `row` of the batch and `unit`, and to its slopes."""
+    chance, values, step, vectors = layer.dropout, p.out, p.out_step, p.vectors
+    where = [k.convert(number, "int32") for number in (job.seed, job.progress.step, l)]
+    for r in k.range(0, p.rows):
+        key = dropout.row_key(*where, k.convert(row + r, "int32"))
+        for v in k.range(0, vectors):
+            coin = dropout.coin(key, k.lane_numbers() + (unit + v * k.target.lanes))
+            keep = dropout.keep(k.convert(coin, "real"), chance)
+            for matrix in values, slopes:
+                address = matrix + r * step + v * k.target.vector
+                k.store(address, k.load(address) * keep)
+
+
+def update(k: Tracer, job: Job, u: Update, shards: Value, *, optimizer: Optimizer) -> None:
+    """Add the shards' gradients in order, then the L2 term, and move the parameters."""
+    slots, optimizer = optimizer.slots, k.with_settings(optimizer, job.optimizer_settings)
+    correction = k.read(job.corrections + 8 * (job.progress.step - job.table_start), "float64")
+    step = Step(u.rate, correction, u.decay_rate)
+    parameters, gradient, l2, slot_step, shard_step = (
+        u.parameters,
+        u.gradient,
+        u.l2,
+        job.slot_step,
+        job.shard_step,
+    )
+    size = u.vectors * k.target.vector
+    for shard in k.range(1, shards):
+        for offset in k.range(0, size, k.target.vector):
+            k.store(
+                gradient + offset, k.load(gradient + offset) + k.load(gradient + shard * shard_step + offset)
+            )
+    squares = Variable(k.zeros())
+    for offset in k.range(0, size, k.target.vector):
+        addresses = [parameters + slot * slot_step + offset for slot in range(slots + 1)]
+        w, *state = map(k.load, addresses)
+        squares.value = multiply_add(w, w, squares.value)
+        moved = optimizer.update(w, multiply_add(w, l2, k.load(gradient + offset)), state, step)
+        for address, value in zip(addresses, moved, strict=True):
+            k.store(address, value)
+    u.squares = squares.value.folded(np.add)

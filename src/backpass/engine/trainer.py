@@ -1,0 +1,209 @@
+"""Epochs of updates on `Parameters`, and the gradient alone."""
+
+import ctypes
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from backpass.engine import compiler, memory, plan
+from backpass.engine.examples import Examples, row_order
+from backpass.engine.kernels import elementwise, outputs
+from backpass.engine.parameters import Parameters
+from backpass.engine.records import Block
+from backpass.engine.threads import check_n_jobs
+from backpass.engine.weights import Weights
+from backpass.engine.workspace import Workspace
+from backpass.errors import require
+from backpass.maths.formula import Numbers
+from backpass.maths.optimizers import Optimizer, Step
+from backpass.maths.propagation import check_objective
+from backpass.maths.schedules import Schedule
+
+TABLE_STEPS = 256, 16384  # the fewest and the most steps whose rates are worked out at a time
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What a step does besides following its optimizer."""
+
+    batch_size: int | None = None  # None: all the rows of an epoch
+    l2: float = 0.0
+    reduction: str = "mean"
+    dropout: float | Sequence[float] = 0.0  # for every hidden layer, or for each
+    seed: int = 0  # of dropout
+    schedule: Schedule | None = None
+    epochs: int = 1  # that the schedule spans
+    layer_rates: Sequence[tuple[float, float]] | None = None  # more factors, on each layer's W and b
+    n_jobs: int | None = None
+
+    def __post_init__(self) -> None:
+        check_objective(self.l2, self.reduction)
+        check_n_jobs(self.n_jobs)
+        size = self.batch_size
+        whole = size is None or (isinstance(size, int | np.integer) and size >= 1)
+        require(whole, f"batch_size must be None or a whole number from 1 up, not {size!r}")
+        for rate in self.dropout if isinstance(self.dropout, Sequence) else [self.dropout]:
+            require(0 <= rate < 1, f"dropout must be at least 0 and below 1, not {rate}")
+
+    def dropout_rates(self, hidden_layers: int) -> Sequence[float]:
+        rates = self.dropout if isinstance(self.dropout, Sequence) else [self.dropout] * hidden_layers
+        require(
+            len(rates) == hidden_layers, f"dropout needs a rate for each of {hidden_layers} hidden layers"
+        )
+        return rates
+
+
+class Cost(NamedTuple):
+    """J's two terms, each taken before its batch's update and averaged over an epoch's rows."""
+
+    loss: float
+    penalty: float
+
+
+class Trainer:
+    """Set up for epochs of `rows` of the examples. The parameters must be finite, as zeros get skipped."""
+
+    def __init__(
+        self, parameters: Parameters, examples: Examples, rows: int, optimizer: Optimizer, settings: Settings
+    ) -> None:
+        architecture, target, inputs = parameters.architecture, parameters.target, examples.inputs
+        assert (examples.architecture.sizes, examples.dtype) == (architecture.sizes, parameters.dtype)
+        assert parameters.slots is not None and optimizer.slots <= parameters.slots
+        self.parameters, self.optimizer, self.settings, self.examples = (
+            parameters,
+            optimizer,
+            settings,
+            examples,
+        )
+        self.rate = optimizer.learning_rate
+        batch, sparse = min(settings.batch_size or rows, rows), inputs.dense is None
+        costs = plan.Costs.of(architecture, target, len(inputs.values) // inputs.rows if sparse else None)
+        self.plan = chosen = plan.training(costs, batch, settings.n_jobs)
+        self._workspace = workspace = Workspace(
+            parameters,
+            rows=chosen.chunk_rows,
+            threads=chosen.threads,
+            apart=chosen.shard_rows > 0,
+            sparse=sparse,
+            training=True,
+            entries=int(np.sort(np.diff(inputs.starts))[-chosen.chunk_rows :].sum()) if sparse else 0,
+        )
+        self._job = job = workspace.job
+        examples.describe(job.data)
+        workspace.layers[0].has_zeros = inputs.has_zeros()
+        job.finish = compiler.kernel(
+            outputs.differentiate, target, g=architecture.output, loss=architecture.loss
+        )
+        job.update = compiler.kernel(elementwise.update, target, optimizer=optimizer)
+        job.loss_settings = workspace.keep(compiler.settings(architecture.loss))
+        job.optimizer_settings = workspace.keep(compiler.settings(optimizer))
+        job.batch_rows, job.l2, job.mean, job.seed = (
+            batch,
+            settings.l2,
+            settings.reduction == "mean",
+            settings.seed,
+        )
+        job.round_rows, job.shard_rows = chosen.round_rows, chosen.shard_rows
+        job.row_groups, job.column_groups = chosen.groups
+        self._set_up_layers()
+        self._set_up_sums()
+        self._table_stop, self._steps_per_epoch = -1, -(-rows // batch)
+
+    def _set_up_layers(self) -> None:
+        layers = self._workspace.layers[1:]
+        for layer, rates in zip(layers, self.settings.layer_rates or [(1.0, 1.0)] * len(layers), strict=True):
+            layer.weight_rate, layer.bias_rate = rates
+        for layer, rate in zip(layers, self.settings.dropout_rates(len(layers) - 1), strict=False):
+            layer.dropout, layer.has_zeros = rate, layer.has_zeros or rate > 0
+
+    def _set_up_sums(self) -> None:
+        job, parameters, chosen = self._job, self.parameters, self.plan
+        blocks = plan.blocks(parameters.architecture, parameters.target, chosen)
+        self._blocks = (Block * len(blocks))(*blocks)
+        job.blocks, job.block_count = ctypes.addressof(self._blocks), len(blocks)
+        job.block_tasks = 1 if chosen.threads == 1 else chosen.threads if chosen.shard_rows else len(blocks)
+        job.slot_step = job.shard_step = parameters.stride
+        if chosen.shard_rows or chosen.round_rows < job.batch_rows:
+            shards = -(-chosen.round_rows // (chosen.shard_rows or chosen.round_rows))
+            self._gradients = memory.allocate(shards * parameters.stride)
+            job.gradient_offset = memory.address(self._gradients) - parameters.address
+        layers, depth = self._workspace.layers[1:], parameters.target.depth
+        cells = [
+            -(-fan_in // depth) * layer.weights.panels
+            for fan_in, layer in zip(parameters.architecture.sizes, layers, strict=False)
+        ]
+        self._sums = np.zeros(sum(cells) + job.batch_rows)
+        job.squares, job.square_count = (place := memory.address(self._sums)), sum(cells)
+        for layer, count in zip(layers, cells, strict=True):
+            layer.squares, place = place, place + 8 * count
+        job.losses = place
+
+    def _extend_table(self, first: int, needed: int) -> None:
+        """Work out the rates of the coming steps, more of them at a time the longer training lasts."""
+        count = max(needed, min(max(first, TABLE_STEPS[0]), TABLE_STEPS[1]))
+        done, self._table = np.arange(first, first + count, dtype=np.float64), np.ones((2, count))
+        self._table[0] = self.optimizer.correction(done + 1)
+        if self.settings.schedule:
+            self._table[1] = self.settings.schedule.factor(done / self._steps_per_epoch, self.settings.epochs)
+        job, self._table_stop = self._job, first + count
+        job.table_start, job.corrections = first, memory.address(self._table)
+        job.rate_factors = job.corrections + 8 * count
+
+    def epoch(self, order: np.ndarray) -> Cost:
+        """Update from these rows, a batch at a time. A sparse row may come only once.
+
+        It ends early, with a cost that is not finite, if training diverges.
+        """
+        job, progress, parameters = self._job, self._job.progress, self.parameters
+        order = row_order(order, self.examples.rows)
+        rows, rounds, train = len(order), self.plan.rounds_per_call, compiler.drivers().train
+        if self.examples.inputs.dense is None:
+            require(np.bincount(order).max() == 1, "a sparse row may come only once in an epoch")
+        if progress.position != job.data.rows:  # the last epoch was cut short
+            self._sums[:] = 0
+        job.data.order, job.data.rows, job.rate = memory.address(order), rows, self.rate
+        progress.position = progress.batch_stop = position = 0
+        progress.step = parameters.steps
+        while position < rows:
+            steps = min(rounds, (rows - position) // job.batch_rows + 2)
+            if not job.table_start <= progress.step <= self._table_stop - steps:
+                self._extend_table(progress.step, steps)
+            self._workspace.wake()
+            try:
+                position = train(self._workspace.address, rounds)
+            finally:
+                parameters.steps = progress.step
+            if not math.isfinite(job.loss + job.penalty):
+                break
+        return Cost(job.loss / rows, job.penalty / rows)
+
+
+@dataclass(frozen=True)
+class _KeepGradient(Optimizer):
+    """An update that leaves w alone and makes the gradient its state."""
+
+    learning_rate: float = 1.0
+
+    @property
+    def slots(self) -> int:
+        return 1
+
+    def update(self, w: Numbers, g: Numbers, state: Sequence[Numbers], step: Step) -> Sequence[Numbers]:
+        return w, g
+
+
+class Gradient:
+    """The cost and its gradient over all the examples, at whatever weights it is called with."""
+
+    def __init__(self, examples: Examples, settings: Settings) -> None:
+        assert settings.batch_size is None
+        self._parameters = Parameters(examples.architecture, examples.dtype, slots=1)
+        self._trainer = Trainer(self._parameters, examples, examples.rows, _KeepGradient(), settings)
+        self._order = np.arange(examples.rows)
+
+    def __call__(self, weights: Weights) -> tuple[Cost, Weights]:
+        self._parameters.load(weights)
+        return self._trainer.epoch(self._order), self._parameters.store(slot=1)

@@ -1,0 +1,307 @@
+"""What the two scikit-learn drop-ins share. docs/drop-in.md has the contract."""
+
+import math
+import operator
+import os
+import threading
+import warnings
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from backpass.engine.examples import Examples, refuse_masked, row_weights
+from backpass.engine.predictor import predict
+from backpass.engine.trainer import Cost, Settings
+from backpass.engine.weights import PRECISIONS, Weights
+from backpass.errors import DivergenceError, InputError, require
+from backpass.estimators import mlp_epochs, mlp_settings, mlp_stored
+from backpass.maths import initialisers
+from backpass.maths.activations import Sigmoid, activation
+from backpass.maths.architecture import Architecture
+from backpass.maths.losses import Loss
+from backpass.maths.optimizers import LBFGS
+from backpass.storage import model_file
+from backpass.training import diagnosis, lbfgs
+
+_ARRAY_CHECKS = {
+    "accept_sparse": ["csr", "csc"],
+    "dtype": [np.float64, np.float32],
+    "ensure_all_finite": False,
+}
+_streams = threading.local()
+
+
+def has_epochs(mlp: Any) -> bool:
+    if mlp.solver == "lbfgs":
+        raise AttributeError("partial_fit is only available for stochastic optimizers, which lbfgs is not.")
+    return True
+
+
+def _random_stream(random_state: Any) -> Any:
+    """As `check_random_state`. Seeding a stream again is twenty times as fast as making one."""
+    if not isinstance(random_state, Integral):
+        return check_random_state(random_state)
+    if not hasattr(_streams, "stream"):
+        _streams.stream = np.random.RandomState()
+    _streams.stream.seed(random_state)
+    return _streams.stream
+
+
+def _is_plain(X: Any) -> bool:
+    """Whether scikit-learn's checks, which take longer than a small prediction, would hand X back as it is."""
+    return type(X) is np.ndarray and X.ndim == 2 and X.dtype in PRECISIONS and X.size > 0
+
+
+class BaseMLP(BaseEstimator, ABC):
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = mlp_settings.CONSTRAINTS
+    _better_choice: ClassVar[str]
+    _descent: mlp_epochs.Descent | None
+    _converged: bool
+    loss_curve_: list[float]
+    validation_scores_: Any
+    best_validation_score_: float | None
+    best_loss_: float | None
+    loss_: float
+    n_iter_: int
+    t_: int
+
+    def _remember(self, parameters: dict[str, Any]) -> None:
+        vars(self).update(
+            {name: value for name, value in parameters.items() if name not in ("self", "__class__")}
+        )
+
+    @abstractmethod
+    def _targets(self, y: Any, classes: Any, fresh: bool, incremental: bool) -> tuple[np.ndarray, int, str]:
+        """Y as the engine takes it, the number of outputs, and their activation."""
+
+    @abstractmethod
+    def _loss(self, dtype: np.dtype) -> Loss: ...
+
+    @abstractmethod
+    def _validation_score(self, A: np.ndarray, Y: np.ndarray, weights: np.ndarray | None) -> float: ...
+
+    @abstractmethod
+    def _constant_loss(self, examples: Examples) -> float:
+        """The loss of predicting the targets' mean."""
+
+    def _reported(self, cost: Cost) -> float:
+        return cost.loss + cost.penalty
+
+    def _row_weights(self, y: Any, sample_weight: Any, incremental: bool) -> np.ndarray | None:
+        return None if sample_weight is None else row_weights(sample_weight, y.shape[0])
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train on X (rows x features, dense or sparse) and y (rows, or rows x outputs)."""
+        return self._fit(X, y, sample_weight, None, incremental=False)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, classes: Any, incremental: bool) -> Self:
+        """Bad input leaves the estimator as it was, and so does divergence unless the fit started afresh."""
+        before, fresh = dict(vars(self)), not (hasattr(self, "coefs_") and (incremental or self.warm_start))
+        try:
+            if not (incremental and self._has_same_parameters()):
+                self._validate_params()
+            if fresh:
+                self._forget()
+            random = _random_stream(self.random_state)
+            weights, examples = self._prepare(X, y, sample_weight, classes, fresh, incremental, random)
+            self._converged = False
+            if self.solver == "lbfgs":
+                cost = self._minimise(weights, examples)
+            else:
+                cost = self._descend(weights, examples, random, incremental)
+        except Exception as error:
+            vars(self).clear()
+            vars(self).update(before)
+            if isinstance(error, DivergenceError):
+                self._forget() if fresh else vars(self).pop("_descent", None)
+            raise
+        except BaseException:
+            if not hasattr(self, "coefs_"):  # interrupted before there was a new model
+                vars(self).clear()
+                vars(self).update(before)
+            raise
+        if cost and not incremental:
+            self._warn_of_failure(cost, examples)
+        return self
+
+    def _has_same_parameters(self) -> bool:
+        """Whether they are the very objects that were checked last time."""
+        present, checked = (
+            [vars(self)[name] for name in self._parameter_constraints],
+            vars(self).get("_checked"),
+        )
+        self._checked = present
+        return checked is not None and all(map(operator.is_, present, checked))
+
+    def _forget(self) -> None:
+        for name in list(vars(self)):
+            if name.endswith("_") or name in ("_descent", "_weights"):
+                delattr(self, name)
+
+    def _prepare(
+        self, X: Any, y: Any, sample_weight: Any, classes: Any, fresh: bool, incremental: bool, random: Any
+    ) -> tuple[Weights, Examples]:
+        X, y = self._checked_pair(X, y, fresh)
+        Y, outputs, output = self._targets(y, classes, fresh, incremental)
+        self.out_activation_ = output
+        if fresh:
+            sizes = [X.shape[1], *mlp_settings.hidden_sizes(self), outputs]
+            weights = Weights(self._architecture(sizes, X.dtype), X.dtype)
+        else:
+            weights = self._present_weights(self._dtype(), to_train=True)
+            weights.require_finite()
+        rows = self._row_weights(y, sample_weight, incremental)
+        examples = Examples(weights.architecture, weights.dtype, X, Y, rows)
+        if fresh:
+            factor = 2 if isinstance(activation(self.activation), Sigmoid) else 6
+            for W, b in zip(weights.W, weights.b, strict=True):
+                initialisers.glorot_uniform(W, b, factor, random)
+            self.n_iter_ = self.t_ = 0
+        self._adopt(weights)
+        return weights, examples
+
+    def _checked_pair(self, X: Any, y: Any, fresh: bool) -> tuple[Any, Any]:
+        refuse_masked(X, "X")
+        refuse_masked(y, "y")
+        usual = _is_plain(X) and type(y) is np.ndarray and y.shape == X.shape[:1] and y.dtype.kind in "biuU"
+        if usual and fresh:
+            self.n_features_in_ = X.shape[1]
+        elif not (usual and self._expects(X)):
+            numeric = not hasattr(self, "class_weight")
+            X, y = validate_data(
+                self, X, y, reset=fresh, multi_output=True, y_numeric=numeric, **_ARRAY_CHECKS
+            )
+        return X, column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y
+
+    def _expects(self, X: np.ndarray) -> bool:
+        known = vars(self)
+        return X.shape[1] == known.get("n_features_in_") and "feature_names_in_" not in known
+
+    def _architecture(self, sizes: list[int], dtype: np.dtype) -> Architecture:
+        hidden = activation(self.activation)
+        return Architecture.of(sizes, [*[hidden] * (len(sizes) - 2), self.out_activation_], self._loss(dtype))
+
+    def _adopt(self, weights: Weights) -> None:
+        self._weights, self._built_with = weights, (self.activation, self.out_activation_)
+        self.coefs_, self.intercepts_ = list(weights.W), list(weights.b)
+        self.n_layers_, self.n_outputs_ = len(weights.W) + 1, weights.architecture.sizes[-1]
+
+    def _dtype(self) -> np.dtype:
+        return PRECISIONS[getattr(self.coefs_[0], "dtype", None) != PRECISIONS[0]]
+
+    def _present_weights(self, dtype: np.dtype, to_train: bool = False) -> Weights:
+        """`coefs_` and `intercepts_` as they stand. They are copied unless they are still the engine's views."""
+        ours = vars(self).get("_weights")
+        usable = ours and ours.dtype == dtype and self._holds(ours)
+        if usable and (not to_train or ours.architecture.loss == self._loss(dtype)):
+            return ours
+        W, b = [np.asarray(W) for W in self.coefs_], [np.asarray(b) for b in self.intercepts_]
+        require(
+            W and all(matrix.ndim == 2 for matrix in W), "coefs_ must list a fan_in x fan_out matrix a layer"
+        )
+        sizes = [getattr(self, "n_features_in_", len(W[0])), *(matrix.shape[1] for matrix in W[:-1])]
+        architecture = self._architecture([*sizes, getattr(self, "n_outputs_", W[-1].shape[1])], dtype)
+        given, wanted = [x.shape for x in W], architecture.shapes
+        require(given == wanted, f"coefs_ has the shapes {given}, where {wanted} would fit together")
+        given, wanted = [x.squeeze().shape or (1,) for x in b], [(units,) for _, units in wanted]
+        require(given == wanted, f"intercepts_ has the shapes {given}, where coefs_ needs {wanted}")
+        return Weights.of(architecture, dtype, W, [x.ravel() for x in b])
+
+    def _holds(self, weights: Weights) -> bool:
+        return (
+            self._built_with == (self.activation, self.out_activation_)
+            and len(self.coefs_) == len(self.intercepts_) == len(weights.W)
+            and all(map(operator.is_, self.coefs_, weights.W))
+            and all(map(operator.is_, self.intercepts_, weights.b))
+        )
+
+    def _minimise(self, weights: Weights, examples: Examples) -> Cost:
+        require(not self.dropout, "dropout needs solver='adam' or 'sgd': L-BFGS follows the exact gradient")
+        costs: list[float] = []
+        settings, optimizer = Settings(l2=self.alpha, n_jobs=self.n_jobs), LBFGS(self.tol, self.max_fun)
+        try:
+            outcome = lbfgs.minimise(
+                weights, examples, settings, optimizer, self.max_iter, costs, self._reported
+            )
+        finally:
+            self.n_iter_, self.loss_ = max(0, len(costs) - 1), costs[-1] if costs else math.nan
+        self._converged = outcome.converged
+        if not outcome.converged:
+            warnings.warn(
+                f"lbfgs failed to converge after {self.n_iter_} iteration(s): {outcome.message}. "
+                "Raise max_iter or max_fun, or scale the data.",
+                ConvergenceWarning,
+                stacklevel=4,
+            )
+        return outcome.cost
+
+    def _descend(self, weights: Weights, examples: Examples, random: Any, incremental: bool) -> Cost | None:
+        known = vars(self)
+        self.loss_curve_ = list(known.get("loss_curve_", []))
+        if self.early_stopping:
+            self.validation_scores_ = list(known.get("validation_scores_") or [])
+            self.best_validation_score_, self.best_loss_ = -math.inf, None
+        else:
+            self.validation_scores_ = self.best_validation_score_ = None
+        cost = mlp_epochs.run(self, weights, examples, random, incremental)
+        if not (incremental or self._converged) and self.n_iter_ == self.max_iter:
+            warnings.warn(
+                f"Stochastic Optimizer: Maximum iterations ({self.max_iter}) reached and the optimization "
+                "hasn't converged yet.",
+                ConvergenceWarning,
+                stacklevel=4,
+            )
+        return cost
+
+    def _warn_of_failure(self, cost: Cost, examples: Examples) -> None:
+        if not cost.loss >= self._constant_loss(examples) > 0 or (examples.Y[0] == examples.Y).all():
+            return
+        if cause := diagnosis.bad_scale(examples):
+            cause += ". Scale the data"
+        elif self._converged:
+            cause = "the features may say nothing about y, or the learning rate may not suit. Try another"
+        else:
+            return  # it was cut short, and has said so
+        warnings.warn(
+            f"The fit is no better than a constant prediction: {cause}, or use backpass.{self._better_choice}, "
+            "which scales the data and sets the rate for you.",
+            ConvergenceWarning,
+            stacklevel=4,
+        )
+
+    def _outputs(self, X: Any, logits: bool = False) -> np.ndarray:
+        if not (_is_plain(X) and self._expects(X) and "coefs_" in vars(self)):
+            check_is_fitted(self)
+            refuse_masked(X, "X")
+            X = validate_data(self, X, reset=False, **_ARRAY_CHECKS)
+        dtype = X.dtype if X.dtype.itemsize == 8 else self._dtype()
+        return predict(self._present_weights(dtype), X, logits=logits, n_jobs=self.n_jobs)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one safetensors file, which `backpass.load` opens. It holds no pickle."""
+        check_is_fitted(self)
+        model_file.write(mlp_stored.record_of(self), path)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coefs_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: x for name, x in super().__getstate__().items() if name not in ("_weights", "_checked")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "coefs_" in state:
+            with suppress(InputError):  # ill-fitting weights are reported when they are used
+                self._adopt(self._present_weights(self._dtype()))

@@ -1,0 +1,152 @@
+"""scikit-learn's rules for a stochastic fit: its validation split, learning rates and stopping."""
+
+import math
+import warnings
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from backpass.engine.examples import Examples
+from backpass.engine.parameters import Parameters
+from backpass.engine.predictor import predict
+from backpass.engine.trainer import Cost, Settings, Trainer
+from backpass.engine.weights import Weights
+from backpass.errors import DivergenceError, require
+from backpass.estimators import mlp_settings
+from backpass.maths.optimizers import Optimizer
+from backpass.training import loop
+from backpass.training.stopping import Plateau
+
+if TYPE_CHECKING:
+    from backpass.estimators.mlp import BaseMLP
+
+ADAPTIVE_DIVISOR = 5
+ADAPTIVE_FLOOR = 1e-6
+
+
+@dataclass
+class Descent:
+    """What `partial_fit` carries from call to call."""
+
+    parameters: Parameters
+    plateau: Plateau = field(default_factory=Plateau)
+    slowed: float = 1.0  # the learning rate over its initial value
+
+
+def run(mlp: "BaseMLP", weights: Weights, examples: Examples, random: Any, incremental: bool) -> Cost | None:
+    """Train, and set the estimator's history. Returns the last cost, if there was a finite one."""
+    require(not (incremental and mlp.early_stopping), "partial_fit does not support early_stopping=True")
+    rows, held_out = _split(mlp, examples, random) if mlp.early_stopping else (np.arange(examples.rows), None)
+    optimizer = mlp_settings.optimizer(mlp)
+    descent = mlp._descent = _descent(mlp, weights, optimizer, incremental)
+    seed = int(random.randint(2**31)) if mlp.dropout else 0
+    settings = Settings(
+        _batch_size(mlp, len(rows)), mlp.alpha, dropout=mlp.dropout, seed=seed, n_jobs=mlp.n_jobs
+    )
+    trainer = Trainer(descent.parameters, examples, len(rows), optimizer, settings)
+    costs = _epochs(mlp, trainer, rows, random, 1 if incremental else mlp.max_iter)
+    last, plateau = None, descent.plateau
+    if held_out is None:
+        with loop.keeping(trainer, weights):
+            for last in costs:  # noqa: B007 - it is the result
+                plateau.is_new_best(mlp.loss_, mlp.tol)
+                mlp.best_loss_ = plateau.best
+        return last
+    try:
+        for last in costs:  # noqa: B007
+            score = _score(mlp, descent.parameters, examples, held_out)
+            if plateau.is_new_best(-score, mlp.tol):
+                mlp.best_validation_score_ = score
+                descent.parameters.store(weights)
+    except DivergenceError as error:
+        mlp.validation_scores_.append(math.nan)
+        mlp._descent = None
+        warnings.warn(
+            f"{error} The model keeps the best weights before that.", ConvergenceWarning, stacklevel=5
+        )
+    return last
+
+
+def _descent(mlp: "BaseMLP", weights: Weights, optimizer: Optimizer, incremental: bool) -> Descent:
+    kept = getattr(mlp, "_descent", None)
+    shape = weights.architecture, weights.dtype, optimizer.slots
+    if not (
+        incremental
+        and kept
+        and (kept.parameters.architecture, kept.parameters.dtype, kept.parameters.slots) == shape
+    ):
+        kept = Descent(Parameters(*shape))
+    kept.parameters.load(weights)
+    return kept
+
+
+def _epochs(mlp: "BaseMLP", trainer: Trainer, rows: np.ndarray, random: Any, count: int) -> Any:
+    """Each epoch's cost. Before the next, the caller has judged it on the plateau."""
+    descent, schedule = mlp._descent, mlp.learning_rate if mlp.solver == "sgd" else "constant"
+    assert descent
+    mlp.n_iter_, trainer.rate = 0, mlp.learning_rate_init * descent.slowed
+    for cost in loop.epochs(trainer, rows, count, random.shuffle if mlp.shuffle else None):
+        mlp.n_iter_, mlp.t_, mlp.loss_ = mlp.n_iter_ + 1, mlp.t_ + len(rows), mlp._reported(cost)
+        mlp.loss_curve_.append(mlp.loss_)
+        if mlp.verbose:
+            print(f"Iteration {mlp.n_iter_}, loss = {mlp.loss_:.8f}")
+        yield cost
+        if schedule == "invscaling":
+            descent.slowed = (mlp.t_ + 1) ** -mlp.power_t
+        if descent.plateau.bad_epochs > mlp.n_iter_no_change:
+            goes_on = schedule == "adaptive" and trainer.rate > ADAPTIVE_FLOOR
+            if mlp.verbose:
+                watched = "validation score" if mlp.early_stopping else "training loss"
+                then = (
+                    f"The learning rate is now {trainer.rate / ADAPTIVE_DIVISOR:g}" if goes_on else "Stopping"
+                )
+                print(
+                    f"The {watched} has not gained tol={mlp.tol:g} in {mlp.n_iter_no_change} epochs. {then}."
+                )
+            if not goes_on:
+                mlp._converged = True
+                return
+            descent.slowed, descent.plateau.bad_epochs = descent.slowed / ADAPTIVE_DIVISOR, 0
+        trainer.rate = mlp.learning_rate_init * descent.slowed
+
+
+def _batch_size(mlp: "BaseMLP", rows: int) -> int:
+    if mlp.batch_size == "auto":
+        return mlp_settings.AUTO_BATCH
+    if mlp.batch_size > rows:
+        warnings.warn(
+            f"`batch_size` is larger than the {rows} samples, and is clipped to that.", stacklevel=6
+        )
+    return int(mlp.batch_size)
+
+
+def _split(mlp: "BaseMLP", examples: Examples, random: Any) -> tuple[np.ndarray, np.ndarray]:
+    from sklearn.model_selection import train_test_split
+
+    is_binary = mlp.out_activation_ == "logistic" and mlp.n_outputs_ == 1
+    rows, held_out = train_test_split(
+        np.arange(examples.rows),
+        test_size=mlp.validation_fraction,
+        stratify=examples.Y > 0 if is_binary else None,
+        random_state=random,
+    )
+    require(
+        len(held_out) >= 2, "The validation set is too small: raise validation_fraction, or bring more rows."
+    )
+    for part, name in (rows, "training"), (held_out, "validation"):
+        counts = examples.weights is None or examples.weights[part].any()
+        require(counts, f"every row of the {name} set has a sample_weight of zero: leave those rows out")
+    return rows, held_out
+
+
+def _score(mlp: "BaseMLP", parameters: Parameters, examples: Examples, held_out: np.ndarray) -> float:
+    A = predict(parameters, examples.inputs, rows=held_out, n_jobs=mlp.n_jobs)
+    weights = None if examples.weights is None else examples.weights[held_out]
+    with np.errstate(all="ignore"):
+        score = mlp._validation_score(A, examples.Y[held_out], weights) if np.isfinite(A).all() else math.nan
+    mlp.validation_scores_.append(score)
+    if mlp.verbose:
+        print(f"Validation score: {score:f}")
+    return score

@@ -1,0 +1,66 @@
+"""A fitted drop-in as a model file's record. The optimizer's state goes too, so `partial_fit` can go on."""
+
+from typing import Any
+
+from backpass.engine.parameters import Parameters
+from backpass.errors import require
+from backpass.estimators.mlp_epochs import Descent
+from backpass.estimators.plain import from_plain, to_plain
+from backpass.models import stored
+from backpass.storage.model_file import Record
+from backpass.training.stopping import Plateau
+
+ATTRIBUTES = (
+    *("classes_", "_label_form", "feature_names_in_", "n_features_in_", "out_activation_", "n_iter_", "t_"),
+    *("loss_", "loss_curve_", "best_loss_", "validation_scores_", "best_validation_score_"),
+)
+MOST_SLOTS = 2
+
+
+def record_of(mlp: Any) -> Record:
+    weights = mlp._present_weights(mlp._dtype(), to_train=True)
+    arrays = stored.weight_arrays(weights)
+    details = {
+        "architecture": stored.architecture_record(weights.architecture),
+        "parameters": {
+            name: to_plain(vars(mlp)[name]) for name in mlp._parameter_constraints if name != "n_jobs"
+        },
+        "attributes": {name: to_plain(vars(mlp)[name]) for name in ATTRIBUTES if name in vars(mlp)},
+        "descent": None,
+    }
+    descent = getattr(mlp, "_descent", None)
+    if descent and descent.parameters.architecture == weights.architecture:
+        parameters, plateau = descent.parameters, descent.plateau
+        details["descent"] = {"slots": parameters.slots, "steps": parameters.steps, "slowed": descent.slowed}
+        details["descent"] |= {"best": to_plain(plateau.best), "bad_epochs": plateau.bad_epochs}
+        for slot in range(1, 1 + parameters.slots):
+            arrays |= stored.weight_arrays(parameters.store(slot=slot), f"state{slot}.")
+    return Record("mlp_classifier" if hasattr(mlp, "classes_") else "mlp_regressor", details, arrays)
+
+
+def restore(kind: type, record: Record) -> Any:
+    details = record.details
+    mlp = kind(**{name: from_plain(plain) for name, plain in details["parameters"].items()})
+    attributes = details["attributes"]
+    vars(mlp).update({name: from_plain(attributes[name]) for name in ATTRIBUTES if name in attributes})
+    weights = stored.weights_from(stored.architecture_from(details["architecture"]), record.arrays)
+    sizes = weights.architecture.sizes
+    require(
+        mlp._architecture(sizes, weights.dtype) == weights.architecture, "its settings contradict its layers"
+    )
+    require(mlp.n_features_in_ == sizes[0], "its count of features contradicts its layers")
+    if record.kind == "mlp_classifier":
+        require(max(2, len(mlp.classes_)) == max(2, sizes[-1]), "its classes contradict its layers")
+    mlp._adopt(weights)
+    if state := details["descent"]:
+        require(
+            state["slots"] in range(MOST_SLOTS + 1) and 0 <= state["steps"] < 2**53,
+            "its optimizer is unknown",
+        )
+        parameters = Parameters(weights.architecture, weights.dtype, state["slots"])
+        parameters.steps = int(state["steps"])
+        for slot in range(1, 1 + state["slots"]):
+            parameters.load(stored.weights_from(weights.architecture, record.arrays, f"state{slot}."), slot)
+        plateau = Plateau(float(from_plain(state["best"])), int(state["bad_epochs"]))
+        mlp._descent = Descent(parameters, plateau, float(state["slowed"]))
+    return mlp

@@ -1,0 +1,93 @@
+"""Learning-rate schedules: the factor on the rate once `done` of `epochs` have passed. `done` has a fraction."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from backpass.errors import require
+from backpass.maths.formula import named
+
+SCHEDULES: dict[str, type["Schedule"]] = {}
+
+
+@dataclass(frozen=True)
+class Schedule(ABC):
+    name: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            SCHEDULES[cls.name] = cls
+
+    @abstractmethod
+    def factor(self, done: np.ndarray, epochs: int) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class Constant(Schedule):
+    name = "constant"
+
+    def factor(self, done: np.ndarray, epochs: int) -> np.ndarray:
+        return np.ones_like(done)
+
+
+@dataclass(frozen=True)
+class Linear(Schedule):
+    """A straight line from 1 down to 0."""
+
+    name = "linear"
+
+    def factor(self, done: np.ndarray, epochs: int) -> np.ndarray:
+        return 1 - done / epochs
+
+
+@dataclass(frozen=True)
+class Cosine(Schedule):
+    """A straight rise over the first `warm_up` share of training, then half a cosine wave from 1 down to 0."""
+
+    name = "cosine"
+    warm_up: float = 0.0
+
+    def __post_init__(self) -> None:
+        require(0 <= self.warm_up < 1, f"warm_up must be at least 0 and below 1, not {self.warm_up}")
+
+    def factor(self, done: np.ndarray, epochs: int) -> np.ndarray:
+        share = done / epochs
+        falling = (1 + np.cos(np.pi * (share - self.warm_up) / (1 - self.warm_up))) / 2
+        return np.where(share < self.warm_up, share / (self.warm_up or 1), falling)
+
+
+@dataclass(frozen=True)
+class Exponential(Schedule):
+    """Multiplied by `decay` after each `every` epochs."""
+
+    name = "exponential"
+    decay: float = 0.95
+    every: int = 1
+
+    def __post_init__(self) -> None:
+        require(0 < self.decay <= 1, f"decay must be above 0 and at most 1, not {self.decay}")
+        require(self.every >= 1, f"every must be 1 or more, not {self.every}")
+
+    def factor(self, done: np.ndarray, epochs: int) -> np.ndarray:
+        return self.decay ** (done // self.every)
+
+
+@dataclass(frozen=True)
+class InverseTime(Schedule):
+    """1 / (1 + decay x the number of whole epochs done), as in Ng's deep-learning course."""
+
+    name = "inverse_time"
+    decay: float = 1.0
+
+    def __post_init__(self) -> None:
+        require(0 <= self.decay < math.inf, f"decay must be 0 or more, not {self.decay}")
+
+    def factor(self, done: np.ndarray, epochs: int) -> np.ndarray:
+        return 1 / (1 + self.decay * np.floor(done))
+
+
+def schedule(choice: str | Schedule) -> Schedule:
+    return named("schedule", choice, Schedule, SCHEDULES)

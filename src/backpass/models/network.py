@@ -1,0 +1,277 @@
+"""The bare network: nothing is scaled, encoded or held out."""
+
+import os
+from collections.abc import Sequence
+from itertools import pairwise
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+
+from backpass.engine.examples import Examples, is_sparse, numbers
+from backpass.engine.parameters import Parameters
+from backpass.engine.predictor import predict
+from backpass.engine.threads import check_n_jobs
+from backpass.engine.trainer import Cost, Gradient, Settings, Trainer
+from backpass.engine.weights import Weights
+from backpass.errors import InputError, require
+from backpass.maths import initialisers, schedules
+from backpass.maths.activations import Activation
+from backpass.maths.architecture import Architecture
+from backpass.maths.losses import Loss
+from backpass.maths.optimizers import LBFGS, Adam, Optimizer
+from backpass.models import stored
+from backpass.storage import model_file
+from backpass.training import lbfgs, loop
+
+if TYPE_CHECKING:
+    from backpass.explain.explanation import Explanation
+
+Activations = str | Activation | Sequence[str | Activation]
+
+
+class Gradients(NamedTuple):
+    """A layer an entry: `dW[l]` is units x inputs, and `db[l]` has an entry for each unit."""
+
+    dW: list[np.ndarray]
+    db: list[np.ndarray]
+
+
+class Network:
+    """A dense network of `sizes[0]` inputs, then a layer of each further size.
+
+    `activations` names one for each layer, or one for all. X is examples x inputs, dense or SciPy sparse, and
+    Y is examples x outputs. Y may be one-dimensional for a single output, or hold class numbers under softmax.
+    `seed` fixes the fresh weights, the shuffles and dropout. `n_jobs` limits the threads, and never changes
+    a result.
+
+    >>> X, Y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
+    >>> net = Network([2, 4, 1], activations=["tanh", "sigmoid"], loss="cross_entropy", seed=0)
+    >>> net.fit(X, Y, optimizer=Adam(0.05), epochs=500).predict(X).round(1).ravel()
+    array([0., 1., 1., 0.])
+    """
+
+    def __init__(
+        self,
+        sizes: Sequence[int],
+        activations: Activations = "sigmoid",
+        loss: str | Loss = "cross_entropy",
+        *,
+        seed: int | None = None,
+        dtype: Any = np.float64,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._hold(Weights(Architecture.of(sizes, activations, loss), dtype), seed, n_jobs)
+        for W, g in zip(self._weights.W, self.architecture.activations, strict=True):
+            initialisers.normal(W, g.gain, self._random)
+
+    def _hold(self, weights: Weights, seed: int | None = None, n_jobs: int | None = None) -> Self:
+        check_n_jobs(n_jobs)
+        self._weights, self._random, self.n_jobs = weights, np.random.default_rng(seed), n_jobs
+        self.history: list[float] = []  # the cost in each epoch of the last fit
+        return self
+
+    @classmethod
+    def from_weights(
+        cls,
+        W: Sequence[Any],
+        b: Sequence[Any],
+        activations: Activations = "sigmoid",
+        loss: str | Loss = "cross_entropy",
+        *,
+        seed: int | None = None,
+        dtype: Any = np.float64,
+        n_jobs: int | None = None,
+    ) -> Self:
+        """A network with a copy of these weights: `W[l]` is units x inputs, and `b[l]` has a number a unit.
+
+        >>> Network.from_weights([[[2.0, 1.0]]], [[0.5]], "identity", "squared_error").predict([[1, 1]])
+        array([[3.5]])
+        """
+        require(len(W) == len(b) > 0, f"W and b need an entry for each layer, but have {len(W)} and {len(b)}")
+        matrices = [_matrix(matrix, f"W{l}") for l, matrix in enumerate(W, 1)]
+        biases = [numbers(bias, np.float64, f"b{l}").ravel() for l, bias in enumerate(b, 1)]
+        for l, (before, matrix) in enumerate(pairwise(matrices), 2):
+            fits = matrix.shape[1] == len(before)
+            require(
+                fits, f"W{l} takes {matrix.shape[1]} inputs, but the layer before has {len(before)} units"
+            )
+        for l, (matrix, bias) in enumerate(zip(matrices, biases, strict=True), 1):
+            require(
+                len(bias) == len(matrix), f"b{l} has {len(bias)} numbers, but W{l} has {len(matrix)} units"
+            )
+        architecture = Architecture.of([matrices[0].shape[1], *map(len, matrices)], activations, loss)
+        weights = Weights.of(architecture, dtype, [matrix.T for matrix in matrices], biases)
+        weights.require_finite()
+        return cls.__new__(cls)._hold(weights, seed, n_jobs)
+
+    @classmethod
+    def from_theta(
+        cls,
+        Theta: Sequence[Any],
+        activations: Activations = "sigmoid",
+        loss: str | Loss = "cross_entropy",
+        **options: Any,
+    ) -> Self:
+        """As `from_weights`, where `Theta[l]` is units x (1 + inputs) with the bias in column 0.
+
+        >>> Network.from_theta([[[-30, 20, 20]]]).predict([[0, 1], [1, 1]]).round().ravel()
+        array([0., 1.])
+        """
+        matrices = [_matrix(matrix, f"Theta{l}") for l, matrix in enumerate(Theta, 1)]
+        return cls.from_weights(
+            [m[:, 1:] for m in matrices], [m[:, :1] for m in matrices], activations, loss, **options
+        )
+
+    @property
+    def architecture(self) -> Architecture:
+        """The sizes, activations and loss."""
+        return self._weights.architecture
+
+    @property
+    def W(self) -> tuple[np.ndarray, ...]:
+        """Each layer's weights, units x inputs. Edits in place take effect."""
+        return tuple(W.T for W in self._weights.W)
+
+    @property
+    def b(self) -> tuple[np.ndarray, ...]:
+        """Each layer's biases. Edits in place take effect."""
+        return self._weights.b
+
+    def to_theta(self) -> list[np.ndarray]:
+        """The matrices that `from_theta` takes."""
+        return [np.column_stack([b, W]) for W, b in zip(self.W, self.b, strict=True)]
+
+    def __repr__(self) -> str:
+        sizes, names = list(self.architecture.sizes), [g.name for g in self.architecture.activations]
+        return f"Network({sizes}, activations={names}, loss={self.architecture.loss.name!r})"
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The last layer's activations, examples x outputs."""
+        return predict(self._weights, X, n_jobs=self.n_jobs)
+
+    def cost(
+        self, X: Any, Y: Any, l2: float = 0, reduction: str = "mean", *, sample_weight: Any = None
+    ) -> float:
+        """J: the mean or the sum of the examples' losses, plus l2 / (2m) times the sum of W^2."""
+        return sum(self._differentiate(X, Y, l2, reduction, sample_weight)[0])
+
+    def gradients(
+        self, X: Any, Y: Any, l2: float = 0, reduction: str = "mean", *, sample_weight: Any = None
+    ) -> Gradients:
+        """The derivatives of `cost`, by backpropagation."""
+        _, slope = self._differentiate(X, Y, l2, reduction, sample_weight)
+        return Gradients([dW.T for dW in slope.W], list(slope.b))
+
+    def _differentiate(
+        self, X: Any, Y: Any, l2: float, reduction: str, sample_weight: Any
+    ) -> tuple[Cost, Weights]:
+        settings = Settings(l2=l2, reduction=reduction, n_jobs=self.n_jobs)
+        return Gradient(self._examples(X, Y, sample_weight), settings)(self._weights)
+
+    def _examples(self, X: Any, Y: Any, sample_weight: Any) -> Examples:
+        self._weights.require_finite()
+        return Examples(self.architecture, self._weights.dtype, X, Y, sample_weight)
+
+    def fit(
+        self,
+        X: Any,
+        Y: Any,
+        optimizer: Optimizer | LBFGS = Adam(),  # noqa: B008 - it is frozen
+        epochs: int = 200,
+        batch_size: int | None = None,
+        l2: float = 0,
+        reduction: str = "mean",
+        *,
+        sample_weight: Any = None,
+        dropout: float | Sequence[float] = 0,
+        schedule: str | schedules.Schedule = "constant",
+        shuffle: bool = True,
+    ) -> Self:
+        """Train on from the present weights, with a fresh optimizer, and record each epoch's cost in `history`.
+
+        `batch_size=None` is the full batch, and 1 is one example at a time. In the cost, m is the batch's size.
+        `dropout` is the share of hidden units left out, for all layers or for each. If training diverges the
+        weights stay as they were; on Ctrl-C they keep what has been learned.
+        """
+        require(
+            isinstance(epochs, Integral) and epochs >= 1,
+            f"epochs must be a whole number from 1 up, not {epochs!r}",
+        )
+        examples, rates = self._examples(X, Y, sample_weight), schedules.schedule(schedule)
+        self.history = []
+        if isinstance(optimizer, LBFGS):
+            plain = batch_size is None and not np.any(dropout) and rates == schedules.Constant()
+            require(
+                plain,
+                "L-BFGS follows the full batch's exact gradient: leave out batch_size, dropout and schedule",
+            )
+            settings = Settings(l2=l2, reduction=reduction, n_jobs=self.n_jobs)
+            lbfgs.minimise(self._weights, examples, settings, optimizer, epochs, self.history)
+            return self
+        if not isinstance(optimizer, Optimizer):
+            raise InputError(
+                f"optimizer must be SGD(...), Adam(...), AdamW(...) or LBFGS(...), not {optimizer!r}"
+            )
+        seed = int(self._random.integers(2**32))
+        settings = Settings(
+            batch_size, l2, reduction, dropout, seed, schedule=rates, epochs=epochs, n_jobs=self.n_jobs
+        )
+        parameters = Parameters(self.architecture, self._weights.dtype, optimizer.slots).load(self._weights)
+        trainer = Trainer(parameters, examples, examples.rows, optimizer, settings)
+        mix = self._random.shuffle if shuffle and (batch_size or examples.rows) < examples.rows else None
+        with loop.keeping(trainer, self._weights):
+            for cost in loop.epochs(trainer, np.arange(examples.rows), epochs, mix):
+                self.history.append(sum(cost))
+        return self
+
+    def explain(
+        self,
+        X: Any,
+        Y: Any,
+        learning_rate: float | None = None,
+        l2: float = 0,
+        reduction: str = "mean",
+        **options: Any,
+    ) -> "Explanation":
+        """Every number of one pass. It prints as text and renders in a notebook; the weights do not change.
+
+        The options are those of `backpass explain`: notation, digits, derive, symbolic, blank, weight and after.
+        """
+        from backpass.explain.explanation import explain
+
+        return explain(spec_of(self._weights, X, Y, l2, reduction, learning_rate), **options)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one safetensors file, which `backpass.load` opens."""
+        details = {"architecture": stored.architecture_record(self.architecture)}
+        model_file.write(model_file.Record("network", details, stored.weight_arrays(self._weights)), path)
+
+    @classmethod
+    def from_record(cls, record: model_file.Record) -> Self:
+        architecture = stored.architecture_from(record.details["architecture"])
+        return cls.__new__(cls)._hold(stored.weights_from(architecture, record.arrays))
+
+
+def spec_of(weights: Weights, X: Any, Y: Any, l2: float, reduction: str, learning_rate: float | None) -> Any:
+    """What `explain` takes: float64, with examples as columns."""
+    from backpass.explain.spec import Spec
+
+    architecture = weights.architecture
+    examples = Examples(architecture, np.dtype(np.float64), X, Y)
+    dense = X.toarray().astype(np.float64) if is_sparse(X) else examples.inputs.dense
+    targets = (
+        examples.Y
+        if examples.Y.ndim == 2
+        else 1.0 * (examples.Y[:, None] == np.arange(architecture.sizes[-1]))
+    )
+    W, b = [W.T.astype(np.float64) for W in weights.W], [b[:, None].astype(np.float64) for b in weights.b]
+    return Spec(architecture, W, b, dense.T, targets.T, l2, reduction, learning_rate)
+
+
+def _matrix(given: Any, name: str) -> np.ndarray:
+    matrix = numbers(given, np.float64, name)
+    require(
+        matrix.ndim == 2, f"{name} must be a matrix with a row for each unit, but its shape is {matrix.shape}"
+    )
+    return matrix

@@ -1,0 +1,42 @@
+"""The one training loop."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from backpass.engine.trainer import Cost, Trainer
+from backpass.engine.weights import Weights
+from backpass.training.diagnosis import divergence
+
+
+def epochs(
+    trainer: Trainer, rows: np.ndarray, count: int, shuffle: Callable[[np.ndarray], None] | None
+) -> Iterator[Cost]:
+    """Train on `rows` for `count` epochs, giving each one's cost. The caller stops early by leaving its loop.
+
+    Each shuffle starts from the order that the last one left.
+    """
+    order = np.array(rows, np.int64)
+    for epoch in range(1, count + 1):
+        if shuffle:
+            shuffle(order)
+        cost = trainer.epoch(order)
+        if not math.isfinite(cost.loss + cost.penalty):
+            raise divergence(trainer.examples, trainer.rate, epoch)
+        yield cost
+
+
+@contextmanager
+def keeping(trainer: Trainer, weights: Weights) -> Iterator[None]:
+    """Write what has been learned to `weights` when the block ends, even by Ctrl-C, unless training diverged."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        if trainer.parameters.is_finite():
+            trainer.parameters.store(weights)
+        raise
+    if not trainer.parameters.is_finite():  # a cost is taken before its update, so none shows the last one
+        raise divergence(trainer.examples, trainer.rate)
+    trainer.parameters.store(weights)
