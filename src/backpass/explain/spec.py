@@ -97,15 +97,37 @@ def read_document(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 def read_spec(path: str | os.PathLike[str]) -> Spec:
     """The network in a JSON or TOML file, whose X and Y have an example per row."""
-    document = read_document(path)
-    try:
-        return spec_of(document)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    return spec_of(read_document(path), source=path)
 
 
-def spec_of(document: dict[str, Any]) -> Spec:
+def spec_of(document: dict[str, Any], source: object = "SPEC") -> Spec:
     """The network that a SPEC's keys describe. Unless it says otherwise: sigmoids and cross-entropy."""
+    try:
+        return _spec(document)
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+
+
+def document_of(spec: Spec) -> dict[str, Any]:
+    """The keys and values that `spec_of` reads back as the same network."""
+
+    def named(formula: Any) -> object:
+        return formula.name if formula == type(formula)() else {"name": formula.name, **vars(formula)}
+
+    return {
+        "activations": [named(g) for g in spec.architecture.activations],
+        "loss": named(spec.architecture.loss),
+        "reduction": spec.reduction,
+        "l2": spec.l2,
+        "learning_rate": spec.learning_rate,
+        "W": [W.tolist() for W in spec.W],
+        "b": [b.ravel().tolist() for b in spec.b],
+        "X": spec.X.T.tolist(),
+        "Y": spec.Y.T.tolist(),
+    }
+
+
+def _spec(document: dict[str, Any]) -> Spec:
     for key in document:
         if key not in KEYS:
             raise unknown("key", key, KEYS)

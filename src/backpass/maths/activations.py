@@ -30,15 +30,24 @@ def log_softmax(z: Numbers) -> Numbers:
 
 @dataclass(frozen=True)
 class Activation(ABC):
-    """A subclass is known by its `name` from the moment that it is defined."""
+    """A subclass is known by its `name` from the moment that it is defined.
+
+    `printed` and `printed_slope` are the formulas that an explanation shows: Python expressions in z, a and
+    the fields, as a textbook writes them. Without them it shows g(z) and g'(z).
+    """
 
     name: ClassVar[str]
     output_only: ClassVar[bool] = False
     makes_zeros: ClassVar[bool] = False  # exact zeros in a and its slope, which the engine skips
     gain: ClassVar[float] = 1.0  # fresh weights have the variance gain / fan_in
+    printed: ClassVar[str | None] = None
+    printed_slope: ClassVar[str | None] = None
 
     def __init_subclass__(cls) -> None:
         ACTIVATIONS[cls.name] = cls
+        for method, formula in ("value", "printed"), ("slope", "printed_slope"):
+            if method in vars(cls) and formula not in vars(cls):  # its parent's formula is not its own
+                setattr(cls, formula, None)
 
     @abstractmethod
     def value(self, z: Numbers) -> Numbers: ...
@@ -52,6 +61,8 @@ class Sigmoid(Activation):
     """g(z) = 1 / (1 + e^-z), whose slope is a (1 - a)."""
 
     name = "sigmoid"
+    printed = "1 / (1 + exp(-z))"
+    printed_slope = "a * (1 - a)"
 
     def value(self, z: Numbers) -> Numbers:
         return sigmoid(z)
@@ -65,6 +76,8 @@ class Tanh(Activation):
     """g(z) = tanh z, whose slope is 1 - a^2."""
 
     name = "tanh"
+    printed = "(exp(z) - exp(-z)) / (exp(z) + exp(-z))"
+    printed_slope = "1 - a ** 2"
 
     def value(self, z: Numbers) -> Numbers:
         return np.tanh(z)
@@ -78,6 +91,8 @@ class ReLU(Activation):
     """g(z) = max(z, 0), whose slope is 1 where z > 0 and 0 elsewhere. A NaN passes through."""
 
     name = "relu"
+    printed = "max(z, 0)"
+    printed_slope = "1 if z > 0 else 0"
     makes_zeros = True
     gain = 2.0
 
@@ -93,6 +108,8 @@ class LeakyReLU(Activation):
     """g(z) = z where z > 0, and leak z elsewhere (Maas et al. 2013)."""
 
     name = "leaky_relu"
+    printed = "z if z > 0 else leak * z"
+    printed_slope = "1 if z > 0 else leak"
     gain = 2.0
     leak: float = 0.01
 
@@ -111,6 +128,8 @@ class ELU(Activation):
     """g(z) = z where z > 0, and e^z - 1 elsewhere (Clevert et al. 2015)."""
 
     name = "elu"
+    printed = "z if z > 0 else exp(z) - 1"
+    printed_slope = "1 if z > 0 else a + 1"
     gain = 1.5
 
     def value(self, z: Numbers) -> Numbers:
@@ -128,6 +147,8 @@ class GELU(Activation):
     """
 
     name = "gelu"
+    printed = "z * sigmoid(1.59577 * z + 0.071355 * z ** 3)"
+    printed_slope = "a / z + a * (1 - a / z) * (1.59577 + 0.214064 * z ** 2) if z != 0 else 0.5"
     gain = 2.0
     LINEAR: ClassVar[float] = math.sqrt(8 / math.pi)
     CUBIC: ClassVar[float] = 0.044715 * LINEAR
@@ -148,6 +169,8 @@ class SiLU(Activation):
     """g(z) = z sigmoid(z), whose slope is a + sigmoid(z) (1 - a)."""
 
     name = "silu"
+    printed = "z * sigmoid(z)"
+    printed_slope = "a + sigmoid(z) * (1 - a)"
     gain = 2.0
 
     def value(self, z: Numbers) -> Numbers:
@@ -162,6 +185,8 @@ class Softplus(Activation):
     """g(z) = log(1 + e^z), whose slope is sigmoid(z)."""
 
     name = "softplus"
+    printed = "log(1 + exp(z))"
+    printed_slope = "sigmoid(z)"
     gain = 2.0
 
     def value(self, z: Numbers) -> Numbers:
@@ -176,6 +201,8 @@ class Identity(Activation):
     """g(z) = z, whose slope is 1."""
 
     name = "identity"
+    printed = "z"
+    printed_slope = "1"
 
     def value(self, z: Numbers) -> Numbers:
         return z
@@ -189,6 +216,8 @@ class Exp(Activation):
     """g(z) = e^z, which is its own slope."""
 
     name = "exp"
+    printed = "exp(z)"
+    printed_slope = "a"
     output_only = True
 
     def value(self, z: Numbers) -> Numbers:
@@ -206,6 +235,8 @@ class Softmax(Activation):
     """
 
     name = "softmax"
+    printed = "exp(z) / sum(exp(z))"
+    printed_slope = "a * (1 - a)"
     output_only = True
 
     def value(self, z: Numbers) -> Numbers:

@@ -41,6 +41,14 @@ class Loss(ABC):
     def check_targets(self, g: Activation, Y: np.ndarray) -> None:  # noqa: B027 - most losses take any number
         """Refuse finite targets (outputs x examples) that this loss has no meaning for."""
 
+    def printed(self, g: Activation) -> str | None:
+        """The value as an explanation shows it: a Python expression in a, y and the fields."""
+        return None
+
+    def printed_slope(self, g: Activation) -> tuple[str, ...]:
+        """The value's derivative with respect to a, likewise. Each further form simplifies the one before."""
+        return ()
+
 
 @dataclass(frozen=True)
 class MatchedLoss(Loss):
@@ -88,6 +96,15 @@ class CrossEntropy(MatchedLoss):
         exact = -y * log_softmax(z) if isinstance(g, Softmax) else y * softplus(-z) + (1 - y) * softplus(z)
         return np.minimum(exact, self.ceiling)
 
+    def printed(self, g: Activation) -> str:
+        exact = "-(y * log(a))" if isinstance(g, Softmax) else "-(y * log(a) + (1 - y) * log(1 - a))"
+        return exact if self.ceiling == math.inf else f"min({exact}, ceiling)"
+
+    def printed_slope(self, g: Activation) -> tuple[str, ...]:
+        if isinstance(g, Softmax):
+            return ("-(y / a)",)
+        return "-(y / a) + (1 - y) / (1 - a)", "(a - y) / (a * (1 - a))"
+
     def check_targets(self, g: Activation, Y: np.ndarray) -> None:
         low, high = Y.min(), Y.max()
         require(low >= 0 and high <= 1, f"cross-entropy needs targets from 0 to 1, not {low:g} to {high:g}")
@@ -112,6 +129,12 @@ class Poisson(MatchedLoss):
     def value(self, g: Activation, z: Numbers, a: Numbers, y: Numbers) -> Numbers:
         return y * (np.log(np.where(y > 0, y, 1.0)) - z) - y + a
 
+    def printed(self, g: Activation) -> str:
+        return "y * log(y / a) - y + a"
+
+    def printed_slope(self, g: Activation) -> tuple[str, ...]:
+        return "1 - y / a", "(a - y) / a"
+
     def check_targets(self, g: Activation, Y: np.ndarray) -> None:
         require(Y.min() >= 0, f"the Poisson loss needs targets of 0 or more, but one is {Y.min():g}")
 
@@ -128,6 +151,12 @@ class SquaredError(RegressionLoss):
     def slope(self, r: Numbers) -> Numbers:
         return r
 
+    def printed(self, g: Activation) -> str:
+        return "1 / 2 * (a - y) ** 2"
+
+    def printed_slope(self, g: Activation) -> tuple[str, ...]:
+        return ("a - y",)
+
 
 @dataclass(frozen=True)
 class AbsoluteError(RegressionLoss):
@@ -140,6 +169,12 @@ class AbsoluteError(RegressionLoss):
 
     def slope(self, r: Numbers) -> Numbers:
         return np.sign(r)
+
+    def printed(self, g: Activation) -> str:
+        return "abs(a - y)"
+
+    def printed_slope(self, g: Activation) -> tuple[str, ...]:
+        return ("sign(a - y)",)
 
 
 @dataclass(frozen=True)
@@ -159,6 +194,12 @@ class Huber(RegressionLoss):
     def slope(self, r: Numbers) -> Numbers:
         return np.minimum(np.maximum(r, -self.delta), self.delta)
 
+    def printed(self, g: Activation) -> str:
+        return "1 / 2 * (a - y) ** 2 if abs(a - y) <= delta else delta * (abs(a - y) - delta / 2)"
+
+    def printed_slope(self, g: Activation) -> tuple[str, ...]:
+        return ("clip(a - y, -delta, delta)",)
+
 
 @dataclass(frozen=True)
 class Quantile(RegressionLoss):
@@ -175,6 +216,12 @@ class Quantile(RegressionLoss):
 
     def slope(self, r: Numbers) -> Numbers:
         return np.sign(r) * np.where(r > 0, 1 - self.quantile, self.quantile)
+
+    def printed(self, g: Activation) -> str:
+        return "(1 - quantile) * (a - y) if a > y else quantile * (y - a)"
+
+    def printed_slope(self, g: Activation) -> tuple[str, ...]:
+        return ("1 - quantile if a > y else -quantile if a < y else 0",)
 
 
 def loss(choice: str | Loss) -> Loss:
