@@ -1,6 +1,8 @@
 """`backpass inspect`: show how a file is read."""
 
+import io
 import json
+import sys
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -56,6 +58,8 @@ def _inspect_table(file: str, options: "ReadOptions", output_format: Format) -> 
     if output_format is Format.json:
         print(json.dumps({"rows": table.rows, "columns": columns}, indent=2))
         return
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     print(f"{table.rows:,} rows, {len(columns):,} columns")
     lines = [("column", "kind", "missing", "values")]
     lines += [

@@ -101,8 +101,8 @@ def _check_target(source: Source, column: Column, values: Values) -> None:
     raise InputError(
         f"the target {shown(column.name)} is {text} in {np.count_nonzero(held):,} rows (first at "
         f"{source.where(int(held.argmax()))}), far below its other values: "
-        f"pass {source.option('missing', text)} if that stands for a missing value, "
-        f"or {source.option('not_missing', text)} if it is real"
+        f"{source.advice(('missing', text))} if that stands for a missing value, "
+        f"or {source.advice(('not-missing', text))} if it is real"
     )
 
 

@@ -1,9 +1,10 @@
 """Reading a large text file with polars, with the result that the csv module would give."""
 
+import re
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from itertools import islice
 
-import numpy as np
 import polars as pl
 
 from backpass.errors import InputError
@@ -17,7 +18,7 @@ from backpass.tables.options import MOST_CELL_CHARACTERS, ReadOptions
 from backpass.tables.records import lines_of, records
 from backpass.tables.sources import Cells
 
-_ISO_FORMATS = {10: "%Y-%m-%d", 16: "%Y-%m-%d{}%H:%M"}
+_ISO_FORMATS = {10: "%Y-%m-%d", 16: "%Y-%m-%d{}%H:%M", 19: "%Y-%m-%d{}%H:%M:%S"}
 
 
 @dataclass
@@ -39,20 +40,23 @@ class Bulk:
             []
         ] * self.layout.width
         self._numeric = [self._is_numeric(sample) for sample in self._samples]
-        marked = any(
-            cell and cell in ANYWHERE
-            for row in rows
-            for cell, numeric in zip(row, self._numeric, strict=True)
-            if numeric
-        )
-        if self.decimal != "," and not marked:
-            try:
-                self.frame = self._read([pl.Float64 if numeric else pl.String for numeric in self._numeric])
-            except pl.exceptions.ComputeError:
-                pass  # a later cell is not a plain number
-            else:
-                return
-        self.frame = self._read([pl.String] * self.layout.width)
+        self._is_iso = [bool(sample) and all(map(ISO.fullmatch, sample)) for sample in self._samples]
+        types: list[pl.DataType] = [
+            pl.String()
+            if numeric or is_iso or 2 * len(sample) > len(rows)
+            else pl.Categorical(pl.Categories.random())
+            for sample, numeric, is_iso in zip(self._samples, self._numeric, self._is_iso, strict=True)
+        ]
+        floats = [
+            numeric and self.decimal != "," and not any(row[place] and row[place] in ANYWHERE for row in rows)
+            for place, numeric in enumerate(self._numeric)
+        ]
+        try:
+            self.frame = self._read(
+                [pl.Float64() if plain else dtype for plain, dtype in zip(floats, types, strict=True)]
+            )
+        except pl.exceptions.ComputeError:  # a later cell is not a plain number
+            self.frame = self._read(types)
 
     def _is_numeric(self, sample: list[str]) -> bool:
         """Whether the cells are plain numbers that leave no doubt about their decimal mark."""
@@ -62,10 +66,11 @@ class Bulk:
             sample = [cell.replace(",", ".") for cell in sample]
         if not sample or not sample[0].lstrip("+-.")[:1].isdigit():
             return False
-        under = read_numerals(sample).under
-        return "," not in under or (self.decimal is not None and not np.isnan(under["."]).any())
+        if "," not in read_numerals(sample).under:
+            return True
+        return self.decimal is not None and all(re.fullmatch(r"-?[0-9]+\.[0-9]{3}", cell) for cell in sample)
 
-    def _read(self, types: list[type[pl.DataType]], columns: list[int] | None = None) -> pl.DataFrame:
+    def _read(self, types: list[pl.DataType], columns: list[int] | None = None) -> pl.DataFrame:
         return pl.read_csv(
             self.data,
             has_header=False,
@@ -83,34 +88,39 @@ class Bulk:
     def text(self, position: int) -> Categories:
         if position not in self._texts:
             series = self.frame.to_series(position)
-            if series.dtype != pl.String:
-                series = self._read([pl.String] * self.layout.width, [position]).to_series()
+            if series.dtype == pl.Float64:
+                series = self._read([pl.String()] * self.layout.width, [position]).to_series()
             self._texts[position] = as_text(polars_cells(series))
         return self._texts[position]
 
     def cells(self, position: int) -> Cells:
-        series, sample = self.frame.to_series(position), self._samples[position]
-        if series.dtype != pl.String:
+        series = self.frame.to_series(position)
+        if series.dtype == pl.Float64:
             return series.to_numpy()
-        is_iso = bool(sample) and all(map(ISO.fullmatch, sample))
-        if not self._numeric[position] and not is_iso:
-            return self.text(position)
-        stripped = series.str.strip_chars()
-        if is_iso:
-            form = _ISO_FORMATS.get(len(sample[0]), "%Y-%m-%d{}%H:%M:%S%.f").format(sample[0][10:11])
-            parsed = stripped.str.to_datetime(form, time_unit="us", strict=False, cache=False)
-            if not stripped.filter(parsed.is_not_null()).str.contains(r"^[1-9]\d{3}-").all():
+        if self._is_iso[position]:
+            first = self._samples[position][0]
+            form = _ISO_FORMATS.get(len(first), "%Y-%m-%d{}%H:%M:%S%.f").format(first[10:11])
+            parsed = series.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+            if (parsed < datetime(1000, 1, 1)).any():  # polars takes 24-01-31 for the year 24
                 return self.text(position)
-        elif self.decimal == ",":
-            parsed = stripped.str.replace_many([".", ","], ["x", "."]).cast(pl.Float64, strict=False)
+        elif self._numeric[position]:
+            plain = series.str.strip_chars()
+            if self.decimal == ",":
+                plain = plain.str.replace_many([".", ","], ["x", "."])
+            parsed = plain.cast(pl.Float64, strict=False)
         else:
-            parsed = stripped.cast(pl.Float64, strict=False)
-        unread = stripped.filter(parsed.is_null()).drop_nulls().unique()
+            return self.text(position)
+        unread = series.filter(parsed.is_null()).drop_nulls().unique().str.strip_chars()
         return parsed.to_numpy() if unread.is_in(list(ANYWHERE)).all() else self.text(position)
 
     def longest_cell(self) -> int:
-        lengths = self.frame.select(pl.col(pl.String).str.len_bytes().max())
-        return max((length or 0 for length in lengths.row(0)), default=0) if lengths.width else 0
+        texts = (
+            series.unique() if series.dtype.base_type() == pl.Categorical else series for series in self.frame
+        )
+        lengths = (
+            series.cast(pl.String).str.len_bytes().max() for series in texts if series.dtype != pl.Float64
+        )
+        return max((length for length in lengths if isinstance(length, int)), default=0)
 
 
 def read_tidy(data: bytes, layout: Layout, options: ReadOptions, decimal: DecimalMark | None) -> Bulk | None:
@@ -118,6 +128,8 @@ def read_tidy(data: bytes, layout: Layout, options: ReadOptions, decimal: Decima
     separator, first = options.separator or ",", layout.sample[0]
     above = "".join(islice(lines_of(data), first.line - 1)).encode()
     if separator == " " or layout.width == 1 or above.count(b"\n") != first.line - 1:
+        return None
+    if b"\r" in data and data.count(b"\r") != data.count(b"\r\n"):  # polars ends no line at a lone CR
         return None
     quoted = options.quotes and data.find(b'"', len(above)) >= 0
     if quoted and data.find(f'{separator} "'.encode(), len(above)) >= 0:
@@ -157,20 +169,15 @@ def _has_footer(data: bytes, end: int, layout: Layout, options: ReadOptions) -> 
 
 def _is_even(bulk: Bulk, start: int) -> bool:
     """Whether no row is short or empty. polars refuses a long row, but fills a short one with nulls."""
-    frame = bulk.frame
-    blank = [
-        pl.col(name).is_null() | (pl.col(name).str.strip_chars() == "")
-        if dtype == pl.String
-        else pl.col(name).is_null()
-        for name, dtype in frame.schema.items()
-    ]
-    always_filled = any(series.dtype != pl.String and not series.null_count() for series in frame)
-    if not always_filled and frame.select(pl.all_horizontal(blank).any()).item():
-        return False
-    if not frame.to_series(-1).null_count():
+    frame, text = bulk.frame, pl.exclude(pl.Float64).cast(pl.String)
+    floats = [series for series in frame if series.dtype == pl.Float64]
+    if all(series.has_nulls() for series in floats):
+        blank = text.str.strip_chars().fill_null("") == ""
+        if frame.select(pl.all_horizontal(pl.col(pl.Float64).is_null(), blank).any()).item():
+            return False
+    if not frame.to_series(-1).has_nulls():
         return True
     marks = bulk.data.count(bulk.separator.encode(), start)
-    if bulk.quotes:
-        inside = frame.select(pl.col(pl.String).str.count_matches(bulk.separator, literal=True).sum())
-        marks -= sum(inside.row(0)) if inside.width else 0
+    if bulk.quotes and len(floats) < frame.width:
+        marks -= sum(frame.select(text.str.count_matches(bulk.separator, literal=True).sum()).row(0))
     return marks == frame.height * (frame.width - 1)

@@ -125,5 +125,7 @@ def level_key(label: object, cased: bool = False) -> str:
         whole, fraction = number[2].lstrip("0") or "0", (number[3] or number[4] or "").rstrip("0")
         digits = f"{whole}.{fraction}" if fraction else whole
         return f"-{digits}" if number[1] and digits != "0" else digits
-    text = text.casefold()
+    text = unicodedata.normalize("NFKC", text).casefold()
+    if text.endswith(".") and text[-2:-1].isalpha():
+        text = text[:-1]
     return _TRUTHS.get(text, text)

@@ -1,6 +1,7 @@
 """One column's cells to the values of a kind that is already decided."""
 
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from backpass.tables.numerals import CURRENCIES, Numerals, read_numerals
 from backpass.tables.options import ReadOptions
 from backpass.tables.sources import Source, counts, first_of, per_row, shown
 
+MOST_WITNESSES = 8  # date columns asked for the order of day and month
 # What the cells show about a column, as values for `Column`'s fields.
 Findings = dict[str, Any]
 
@@ -45,9 +47,12 @@ class Converter:
         return self.times(cells, dates.read_times(cells.levels))
 
     def categories(self, cells: Categories) -> Categories:
-        if self.column.kind == "category" or len(set(cells.levels)) < len(cells.levels):
-            return merged(cells, self.column.cased)
-        return cells
+        if self.column.kind != "category":
+            # There can be millions of spellings, and only stripping makes two of them one.
+            unchanged = cells.levels == self.source.text(self.position).levels
+            if unchanged or len(set(cells.levels)) == len(cells.levels):
+                return cells
+        return merged(cells, self.column.cased)
 
     def typed(self, cells: np.ndarray) -> np.ndarray:
         """Values from cells that are already numbers, dates or times."""
@@ -57,11 +62,14 @@ class Converter:
         if (kind, held) == ("number", "f"):
             if not self.source.finite and np.count_nonzero(infinite := np.isinf(cells)):
                 row = int(infinite.argmax())
-                cause = f"is infinite: correct it, or pass {self.source.option('missing', str(cells[row]))}"
+                cause = f"is infinite: correct it, or {self.source.advice(('missing', str(cells[row])))}"
                 raise self.source.fault(self.position, row, str(cells[row]), cause)
             return cells
         if (kind, held) in (("date", "M"), ("time", "m")):
-            return dates.seconds(cells)
+            values = dates.seconds(cells)
+            if kind == "date" and self.column.missing:
+                values[np.isin(values, dates.read_dates(self.column.missing)["ymd"])] = np.nan
+            return values
         values = (
             dates.dates_from_numbers(cells) if (kind, held) == ("date", "f") else np.full(len(cells), np.nan)
         )
@@ -80,12 +88,13 @@ class Converter:
             values = np.where(np.isnan(values), truths, values)
         self._refuse_strays(cells, values)
         unit = self._unit(cells, read.units) if read.units else ""
-        grouped = ("," if mark == "." else ".") in "".join(cells.levels) if "," in read.under else False
-        return self.typed(per_row(cells, values, np.nan)), {"decimal": mark, "grouped": grouped, "unit": unit}
+        written = "".join(cells.levels)
+        grouped = ("," if mark == "." else ".") in written
+        findings = {"decimal": mark if grouped or mark in written else None, "grouped": grouped, "unit": unit}
+        return self.typed(per_row(cells, values, np.nan)), findings
 
     def _decimal_mark(self, cells: Categories, read: Numerals) -> DecimalMark:
-        """The mark that reads the most cells. For 1,234 alone, the rest of the table or the model decides."""
-        source, column = self.source, self.column
+        """The mark under which the most cells are numbers."""
         if "," not in read.under:
             return "."
         if self.options.decimal:
@@ -93,33 +102,43 @@ class Converter:
         point, comma = read.under["."], read.under[","]
         if lead := counts(cells) @ (np.isnan(comma).astype(int) - np.isnan(point)):
             return "." if lead > 0 else ","
-        if not (differs := np.abs(point - comma) > 0).any():
-            return source.decimal or "."
+        if not (differs := (point > comma) | (point < comma)).any():
+            return "."
         row, text = first_of(cells, differs)
         written: DecimalMark = "," if "," in text else "."
-        if source.decimal and not (source.decimal == source.separator == "," and written == "."):
-            return source.decimal
-        if column.decimal == written:
-            return written
-        if source.separator in (",", None) and not source.decimal:
-            return "."
-        if column.decimal and column.grouped:
-            return column.decimal
-        if written == "," and self.stored and source.separator == ";":
-            return ","
-        # A decimal fraction of three places in every cell is usual; 950 beside 1.250 is not.
-        mixed = not differs.all() and source.separator == ";" and not self.stored
-        if written == "." and not source.decimal and not mixed:
-            return "."
-        ways = f"{source.option('decimal', '.')} or {source.option('decimal', ',')}"
-        raise source.fault(
-            self.position, row, text, f"can hold a decimal mark or a thousands mark: pass {ways}"
+        # 950 beside 1.250 suggests thousands: whoever writes 1.250 for a fraction also writes 950.000.
+        whole = bool((np.abs(point[~differs]) >= 100).any())
+        if mark := self._mark_from_context(
+            written, whole and (np.fmax(point, comma)[differs] % 10 == 0).any()
+        ):
+            return mark
+        ways = self.source.advice(("decimal", "."), ("decimal", ","))
+        raise self.source.fault(
+            self.position, row, text, f"can be read as a fraction or as thousands: {ways}"
         )
+
+    def _mark_from_context(self, written: DecimalMark, like_thousands: bool) -> DecimalMark | None:
+        """For a column in which all is like 1,234: what the rest of the table, or the model, says."""
+        shown_mark, separator, stored = self.source.decimal, self.source.separator, self.column.decimal
+        points_are_usual = separator in (",", None)
+        if shown_mark and shown_mark != written and not (points_are_usual and written == "."):
+            return shown_mark
+        if stored == written:
+            return written
+        if points_are_usual and shown_mark != ",":
+            return "."
+        if self.column.grouped and not shown_mark:
+            return stored
+        if like_thousands or shown_mark not in (None, written):
+            return None
+        if shown_mark or (stored and separator == ";"):
+            return written
+        return "." if written == "." and not (self.stored and separator == ";") else None
 
     def _unit(self, cells: Categories, units: list[str]) -> str:
         names, places = np.unique(units, return_inverse=True)
         unit = str(names[np.where(names == "", -1, np.bincount(places, counts(cells))).argmax()])
-        if self.stored and (self.column.unit or unit not in CURRENCIES):
+        if self.stored and (self.column.unit or not (unit in CURRENCIES or f"({unit})" in self.column.name)):
             unit = self.column.unit
         if (other := np.array([found.lower() not in ("", unit.lower()) for found in units])).any():
             others = "the model's numbers" if self.stored else "the other numbers"
@@ -145,21 +164,23 @@ class Converter:
         self, cells: Categories, read: dict[DateOrder, np.ndarray], orders: list[DateOrder]
     ) -> DateOrder:
         """The order that the table's other dates show, or else the stored one."""
-        elsewhere = set()
-        for position in range(len(self.source.names)):
-            other = self.source.cells(position)
-            if isinstance(other, Categories) and any(
-                map(dates.is_date_or_time, map(str.strip, other.levels[:5]))
-            ):
-                other = without_markers(other, self.column)
-                if len(best := _best_orders(other, dates.read_dates(other.levels))) == 1:
-                    elsewhere.add(best[0])
+        texts = (self.source.cells(position) for position in range(len(self.source.names)))
+        dated = (
+            without_markers(other, self.column)
+            for other in texts
+            if isinstance(other, Categories)
+            and any(dates.is_date_or_time(text.strip()) for text in other.levels[:5])
+        )
+        shown_orders = (
+            _best_orders(other, dates.read_dates(other.levels)) for other in islice(dated, MOST_WITNESSES)
+        )
+        elsewhere = {best[0] for best in shown_orders if len(best) == 1}
         for order in (elsewhere.pop() if len(elsewhere) == 1 else None, self.column.date_order):
             if order in orders:
                 return order
         differs = np.ptp([read[order] for order in orders], axis=0) > 0
-        ways = " or ".join(self.source.option("date_order", order) for order in orders)
-        cause = f"is a date in more than one order of day, month and year: pass {ways}"
+        ways = self.source.advice(*(("date-order", order) for order in orders))
+        cause = f"is a date in more than one order of day, month and year: {ways}"
         raise self.source.fault(self.position, *first_of(cells, differs), cause)
 
     def times(self, cells: Categories, read: np.ndarray) -> np.ndarray:
@@ -174,15 +195,15 @@ class Converter:
         row, text = first_of(cells, unread)
         more = int(counts(cells)[unread].sum()) - 1
         cause = f"is not a {self.column.kind}" + f" (nor are {more:,} more)" * (more > 0)
-        ways = self._ways_out(self.source.option("missing", text))
+        ways = self._ways_out(("missing", text))
         if row == 0 and self.source.is_file and not self.source.named:
             ways += ", or --header if this line names the columns"
         return self.source.fault(self.position, row, text, f"{cause}: {ways}")
 
-    def _ways_out(self, *options: str) -> str:
+    def _ways_out(self, *options: tuple[str, str]) -> str:
         if not self.stored:
-            options += (self.source.option("categorical", self.column.name),)
-        return "correct it" + f", or pass {' or '.join(options)}" * bool(options)
+            options += (("categorical", self.column.name),)
+        return f"correct it, or {self.source.advice(*options)}" if options else "correct it"
 
 
 def _best_orders(cells: Categories, read: dict[DateOrder, np.ndarray]) -> list[DateOrder]:

@@ -70,9 +70,13 @@ def _source(data: bytes, options: ReadOptions, known: Sequence[Column] | None) -
     return text_source(_utf8(data, options.encoding), options, known)
 
 
+def _most_bytes(packed: bytes) -> int:
+    return max(FREE_EXPANSION_BYTES, MOST_EXPANSION * len(packed))
+
+
 def _unpacked(data: bytes) -> tuple[bytes, bool]:
     """The contents without their compression, and whether they are a workbook."""
-    most = max(FREE_EXPANSION_BYTES, MOST_EXPANSION * len(data))
+    most = _most_bytes(data)
     too_large = (
         f"the file expands to more than {MOST_EXPANSION} times its size: unpack it first if that is right"
     )
@@ -116,14 +120,18 @@ def _utf8(data: bytes, encoding: str | None) -> bytes:
     start = text[:4096]
     is_binary = len(re.findall(r"[\0-\x08]", start)) > 0.01 * len(start) + 4
     require(not is_binary and not _NOT_A_TABLE.match(start), f"this is not a table: give {_FORMATS}")
-    return text.encode(errors="replace")
+    unchanged = decoded.original_encoding == "utf-8" and not decoded.contains_replacement_characters
+    return decoded.markup if unchanged else text.encode(errors="replace")
 
 
 def _parquet_source(data: bytes) -> Source:
     import polars as pl
 
     try:
-        frame = pl.read_parquet(data)
+        scan = pl.scan_parquet(data)
+        cells = scan.select(pl.len()).collect().item() * len(scan.collect_schema())
+        require(cells <= _most_bytes(data), f"the file expands to more than {MOST_EXPANSION} times its size")
+        frame = scan.collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise InputError(f"the Parquet file is damaged or cut short ({str(error).splitlines()[0]})") from None
     return replace(frame_source(frame), is_file=True)

@@ -199,6 +199,8 @@ def _pandas_cells(array: Any) -> Cells:
         if kind != "f" and not array.isna().any():
             return array.to_numpy(np.uint64 if kind == "u" else np.int64)  # a long code keeps all its digits
         return array.to_numpy(np.float64, na_value=np.nan)
+    if kind in "Mm" and hasattr(array.dtype, "pyarrow_dtype"):
+        return _cells(array.__arrow_array__())
     if kind in "Mm":
         return _numpy_cells(array.to_numpy(f"{kind}8[us]", na_value=np.array("NaT", f"{kind}8[us]")[()]))
     if len(array) <= FEW_ROWS:
@@ -213,7 +215,7 @@ def _pandas_cells(array: Any) -> Cells:
 def polars_cells(series: Any) -> Cells:
     import polars as pl
 
-    dtype = series.dtype
+    dtype = series.dtype.base_type()
     if dtype.is_numeric():
         return (series.cast(pl.Float64) if dtype.is_decimal() or dtype == pl.Int128 else series).to_numpy()
     if dtype == pl.Time:
@@ -224,11 +226,20 @@ def polars_cells(series: Any) -> Cells:
         return _object_cells(series.to_list())
     if dtype == pl.Boolean:
         return _used(Categories(series.cast(pl.Int32).fill_null(-1).to_numpy(), ["False", "True"]))
-    levels = series.drop_nulls().unique(maintain_order=True).cast(pl.String)
-    if len(levels) == len(series):
-        return Categories(np.arange(len(series), dtype=np.int32), levels.to_list())
-    codes = series.cast(pl.String).cast(pl.Enum(levels)).to_physical().cast(pl.Int32).fill_null(-1)
-    return Categories(codes.to_numpy(), levels.to_list())
+    if dtype == pl.String:
+        if not series.has_nulls() and all(
+            part.n_unique() == len(part) for part in (series.head(FEW_ROWS), series)
+        ):
+            return Categories(np.arange(len(series), dtype=np.int32), series.to_list())
+        series = series.cast(pl.Categorical(pl.Categories.random()))
+    # The physical codes depend on the timing of polars' threads, and the order of first appearance does not.
+    distinct = series.unique(maintain_order=True).drop_nulls()
+    physical = distinct.to_physical().to_numpy()
+    null = int(physical.max(initial=0)) + 1
+    new_codes = np.full(null + 1, -1, np.int32)
+    new_codes[physical] = np.arange(len(physical))
+    codes = series.to_physical().cast(pl.UInt32).fill_null(null).to_numpy()
+    return Categories(new_codes[codes], distinct.to_list())
 
 
 def _object_cells(items: list[Any]) -> Cells:

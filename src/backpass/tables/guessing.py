@@ -1,7 +1,7 @@
 """Deciding the kind of a column from all of its cells."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import compress
 
@@ -14,7 +14,7 @@ from backpass.tables.identifiers import kind_of_words, why_numbers_identify
 from backpass.tables.levels import clashes, spelling_matters
 from backpass.tables.missing import without_markers
 from backpass.tables.numerals import Numerals, is_familiar, read_numerals
-from backpass.tables.sources import counts, shown
+from backpass.tables.sources import counts, shown, spellings
 
 PROBE = 200  # spellings enough to tell what a column is not
 FEW = 12  # a scale such as 1, 2, 3, 4+ has at most this many steps
@@ -34,13 +34,13 @@ def guess(converter: Converter, feature: bool, notes: list[str]) -> Guess:
     """
     cells = converter.source.cells(converter.position)
     if isinstance(cells, Categories):
-        found = _measurements(converter, without_markers(cells, converter.column), notes)
+        found = _measurements(converter, cells, notes)
         column, values = found or guess_words(converter, feature, notes)
     else:
         converter = _as(converter, _KIND_HELD[cells.dtype.kind])
         column, values = converter.column, converter.typed(cells)
-        if column.kind == "number" and converter.source.decimal:
-            column = replace(column, decimal=converter.source.decimal)
+        if column.kind == "number" and np.count_nonzero(values[:PROBE] % 1 > 0):
+            column = replace(column, decimal=converter.source.decimal or ".")
     if feature or isinstance(values, Categories):
         return column, values
     if np.isnan(values[:1]).all() and np.isnan(values).all():
@@ -74,8 +74,8 @@ def guess_words(converter: Converter, feature: bool, notes: list[str]) -> Guess:
     if not column.cased and (groups := clashes(cells.levels)):
         column = replace(column, cased=spelling_matters(groups))
         example = " and ".join(map(shown, sorted(groups[0])[:2]))
-        way_out = converter.source.option("keep_case", column.name)
-        outcome = "different categories" if column.cased else f"one category ({way_out} keeps them apart)"
+        outcome = "different categories" if column.cased else "one category"
+        outcome += " (--keep-case keeps them apart)" * (converter.source.is_file and not column.cased)
         notes.append(f"column {shown(column.name)}: {example} are read as {outcome}")
     return column, replace(converter, column=column).categories(cells)
 
@@ -94,10 +94,18 @@ def _empty(column: Column, rows: int) -> Guess:
 
 def _measurements(converter: Converter, cells: Categories, notes: list[str]) -> Guess | None:
     """The column as numbers, dates or times, if that is what most of it holds."""
-    if not cells.levels:
+    probe = without_markers(
+        spellings(cells.levels[:: len(cells.levels) // PROBE + 1]), converter.column
+    ).levels
+    # A look at a few spellings saves parsing every one in a column of words.
+    fewest = 0.3 * len(probe) if len(cells.levels) > PROBE else 0
+    may_be_numbers = bool(probe) and _is_read(read_numerals(probe).under.values()).sum() > fewest
+    may_be_dates = sum(map(dates.is_date_or_time, probe)) > fewest
+    if not may_be_numbers and not may_be_dates:
         return None
+    cells = without_markers(cells, converter.column)
     rows = counts(cells)
-    if _may_hold(cells, lambda texts: _is_read(read_numerals(texts).under.values())):
+    if may_be_numbers:
         numerals = read_numerals(cells.levels)
         readable = _is_read(numerals.under.values())
         if _are_numbers(cells, rows, numerals, readable):
@@ -108,7 +116,7 @@ def _measurements(converter: Converter, cells: Categories, notes: list[str]) -> 
             notes.append(
                 f"column {shown(converter.column.name)} is read as labels: it has {word} among numbers"
             )
-    if not _may_hold(cells, lambda texts: np.array(list(map(dates.is_date_or_time, texts)))):
+    if not may_be_dates:
         return None
     days = dates.read_dates(cells.levels)
     is_date = _is_read(days.values())
@@ -124,12 +132,6 @@ def _measurements(converter: Converter, cells: Categories, notes: list[str]) -> 
     converter = _as(converter, "date")
     values, findings = converter.dates(cells, days)
     return replace(converter.column, **findings), values
-
-
-def _may_hold(cells: Categories, recognise: Callable[[list[str]], np.ndarray]) -> bool:
-    """A quick look that saves parsing every spelling of a column of words."""
-    probe = cells.levels[:: len(cells.levels) // PROBE + 1]
-    return bool(recognise(probe).mean() > (0.3 if len(cells.levels) > PROBE else 0))
 
 
 def _is_read(readings: Iterable[np.ndarray]) -> np.ndarray:

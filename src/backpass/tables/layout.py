@@ -13,7 +13,7 @@ from backpass.tables.columns import Column
 from backpass.tables.dates import is_date_or_time
 from backpass.tables.matching import name_key
 from backpass.tables.missing import AMONG_NUMBERS, BLANKS
-from backpass.tables.numerals import UNITS, is_number
+from backpass.tables.numerals import is_familiar, is_number
 from backpass.tables.options import ReadOptions
 from backpass.tables.sources import check_width, column_names, shown
 
@@ -72,7 +72,8 @@ class _Body:
     """What the later rows of a sample say that a data row looks like."""
 
     def __init__(self, records: list[Record]) -> None:
-        rows = [record.cells for record in records[len(records) // 2 :]]
+        self.start = min((len(records) + 1) // 2, len(records) - 1)
+        rows = [record.cells for record in records[self.start :]]
         self.width = max(Counter(map(len, rows)).items(), key=lambda item: (item[1], item[0]))[0]
         self.columns = list(zip(*(row for row in rows if len(row) == self.width), strict=True))
         self.used = [place for place, column in enumerate(self.columns) if any(column)]
@@ -98,7 +99,7 @@ class _Body:
         if first.startswith(("#", "@", "%", "```")) and len(cells) != self.width:
             return True
         if _filled(cells) == 1 < len(self.used) and not is_value(first):
-            return len(cells) < self.width or (
+            return len(cells) != self.width or (
                 _is_word(first) and first not in self.columns[cells.index(first)]
             )
         return 2 * len(cells) < self.width and not is_value(first)
@@ -113,6 +114,8 @@ def find_layout(head: Iterable[Record], options: ReadOptions, known: Sequence[Co
             records.append(Record(line, [cell.strip(BLANKS) for cell in cells]))
     if not records:
         raise InputError("the file has no rows")
+    if len(records) > 1 and _CLOSING.fullmatch(" ".join(records[-1].cells)) and len(records[-1].cells) == 1:
+        records.pop()
     body = _Body(records)
     top, has_header = _find_top(records, body, options, known)
     notes = []
@@ -136,9 +139,15 @@ def find_layout(head: Iterable[Record], options: ReadOptions, known: Sequence[Co
         header[0] = header[0][2:]
     if header[0] == "#" and len(header) == body.width + 1:
         header = header[1:]
-    if options.separator in (" ", "\t") and len(header) == body.width - 1 == body.used[-1]:
-        header = ["", *header]  # R's write.table gives the column of row names no heading
+    if len(header) == body.width - 1 == body.used[-1] and _has_row_names(rows, options):
+        header = ["", *header]
     return Layout(header, len(header), first_line, _extent(header), rows, tuple(notes))
+
+
+def _has_row_names(rows: list[Record], options: ReadOptions) -> bool:
+    """R's write.table gives its first column, the rows' names or numbers, no heading."""
+    first = [row.cells[0] for row in rows]
+    return len(set(first)) == len(first) and (options.separator in (" ", "\t") or _counts_up(first))
 
 
 def _find_top(
@@ -173,7 +182,7 @@ def _header_by_names(records: list[Record], known: Sequence[Column]) -> int | No
 def _header_by_words(records: list[Record], body: _Body) -> int | None:
     """Above the first data row, the fullest row that has words where the data has values."""
     best, best_score = None, (False, 0)
-    for place, (line, cells) in enumerate(records[: len(records) // 2 + 1]):
+    for place, (line, cells) in enumerate(records[: body.start + 1]):
         words, values = body.evidence(cells)
         if not body.is_full(cells):
             if values and len(cells) == body.width and (best is not None or is_value(cells[0])):
@@ -202,7 +211,8 @@ def _is_header(
     keys = set(map(name_key, cells))
     if known and known[0].named and 2 * sum(name_key(column.name) in keys for column in known) > len(known):
         return True
-    if options.target and _is_word(options.target) and name_key(options.target) in keys:
+    named = (options.target or "", *options.categorical, *options.numeric, *options.drop)
+    if any(_is_word(name) and name_key(name) in keys for name in named):
         return True
     words, values = body.evidence(cells)
     if words > values or (
@@ -231,7 +241,7 @@ def _numbers(cells: list[str]) -> list[float]:
 
 def _is_rising(cells: list[str]) -> bool:
     numbers = _numbers(cells)
-    return len(numbers) >= 3 and all(a < b for a, b in pairwise(numbers))
+    return numbers == [0, 1] or (len(numbers) >= 3 and all(a < b for a, b in pairwise(numbers)))
 
 
 def _counts_up(cells: list[str]) -> bool:
@@ -248,27 +258,35 @@ def _counts_up(cells: list[str]) -> bool:
 def _is_units(cells: list[str], body: _Body) -> bool:
     """Whether the row below the header holds units. One stray word in a data row is not enough."""
     words, values = body.evidence(cells)
+    if not "".join(cells).strip("-"):
+        return True
     if values or not words:
         return False
     pairs = zip(cells, body.columns, strict=False)
     if any(cell not in AMONG_NUMBERS and cell in column for cell, column in pairs):
         return False
-    return words > 1 or any(cell.lower() in UNITS or _BRACKETED.fullmatch(cell) for cell in cells)
+    return words > 1 or any(is_familiar(cell) or _BRACKETED.fullmatch(cell) for cell in cells)
 
 
 def data_rows(records: Iterable[Record], layout: Layout, notes: list[str]) -> Iterator[Record]:
-    """The data rows, each as wide as the table. Empty rows and a footer are left out; a ragged row is refused."""
+    """The data rows, all of one width, without empty rows or a footer. A ragged row is refused."""
     held: deque[Record] = deque()
+    empty: list[int] = []
     for record in records:
+        if record.line < layout.first_line:
+            continue
         # In a table of one column, "" is how a missing value is told from an empty line.
-        if record.line >= layout.first_line and (
-            not is_blank(record.cells) or (layout.width == 1 and record.cells == [""])
-        ):
-            held.append(record)
-            if len(held) > MOST_FOOTER_ROWS:
-                yield _fitted(held.popleft(), layout)
+        if is_blank(record.cells) and not (layout.width == 1 and record.cells == [""]):
+            if len(record.cells) == layout.width or layout.width == 1:
+                empty.append(record.line)
+            continue
+        held.append(record)
+        if len(held) > MOST_FOOTER_ROWS:
+            yield _fitted(held.popleft(), layout)
     last = list(held)
     end = footer_start(last, layout)
+    if inside := [line for line in empty if end and line < last[end - 1].line]:
+        notes.append(f"empty rows are left out: {len(inside):,}, the first at line {inside[0]}")
     for line, cells in last[end:]:
         notes.append(f"line {line} is read as a footer, not as data: {shown(' '.join(filter(None, cells)))}")
     for record in last[:end]:
@@ -288,7 +306,7 @@ def footer_start(last: list[Record], layout: Layout) -> int:
         is_remark = " " in texts[start][0] and (layout.width > 2 or len(last[start].cells) == 1)
         if (apart and is_remark) or (start == end - 1 and _CLOSING.fullmatch(texts[start][0])):
             end = start
-    if end > 2:
+    if end > 1:
         label, *sums = texts[end - 1]
         above = [record.cells for record in (*layout.sample, *last) if record.line < last[end - 1].line]
         if (
@@ -305,15 +323,13 @@ def _fitted(record: Record, layout: Layout) -> Record:
     if len(cells) == layout.width:
         return record
     if len(cells) < layout.fewest_cells or not is_blank(cells[layout.width :]):
-        advice = (
-            "put quotes around a cell that holds the separator"
-            if len(cells) > layout.width
-            else "complete the row"
-        )
+        fault, advice = "absent", "complete the row"
+        if len(cells) > layout.width:
+            fault, advice = "extra", "put quotes around a cell that holds the separator"
         raise InputError(
             f"line {line} has {len(cells)} cell{'s' * (len(cells) > 1)} where the "
-            f"{'header has' if layout.header else 'other rows have'} {layout.width}, from column "
-            f"{min(len(cells), layout.width) + 1} on: {advice}, "
+            f"{'header has' if layout.header else 'other rows have'} {layout.width} "
+            f"(column {min(len(cells), layout.width) + 1} is {fault}): {advice}, "
             "or pass --separator if that is misread"
         )
     return Record(line, (cells + [""] * layout.width)[: layout.width])

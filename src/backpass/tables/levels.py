@@ -1,7 +1,7 @@
 """Making one category of the spellings that mean the same, and knowing when they do not."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import numpy as np
 
@@ -16,12 +16,16 @@ _GENOTYPE = re.compile(r"(?:([a-z])\1)+", re.IGNORECASE)
 
 def merged(cells: Categories, cased: bool) -> Categories:
     """One level for each `level_key`, spelt the commonest way."""
-    keys = [level_key(level, cased) for level in cells.levels]
+    spaced = [level_key(level, cased=True) for level in cells.levels]
+    keys = spaced if cased else list(map(level_key, spaced))
     if len(set(keys)) == len(keys):
-        return Categories(cells.codes, [level_key(level, cased=True) for level in cells.levels])
+        return Categories(cells.codes, spaced)
+    rows: Counter[str] = Counter()
+    for level, count in zip(spaced, counts(cells).tolist(), strict=True):
+        rows[level] += count
     spelling: dict[str, str] = {}
-    for code in np.argsort(-counts(cells), kind="stable").tolist():
-        spelling.setdefault(keys[code], level_key(cells.levels[code], cased=True))
+    for level, _ in rows.most_common():
+        spelling.setdefault(level_key(level, cased), level)
     code_of = {key: code for code, key in enumerate(spelling)}
     new_codes = np.array([code_of[key] for key in keys], np.int32)
     return Categories(per_row(cells, new_codes, -1), list(spelling.values()))

@@ -87,6 +87,6 @@ def _by_position(source: Source, known: Sequence[Column]) -> list[int | None]:
         return list(range(width))
     without_target = f", or {trained_width - 1} without the target" * (target is not None)
     raise InputError(
-        f"the table has {width} columns, and the model expects {trained_width or len(known)}{without_target}: "
-        "columns without names are matched by position"
+        f"the table has {width} columns, and the model expects {trained_width or len(known)}"
+        f"{without_target}: columns without names are matched by position"
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import compress
+from itertools import compress, repeat
 
 import numpy as np
 
@@ -45,7 +45,7 @@ def _markers(measured: bool, missing: tuple[str, ...], not_missing: tuple[str, .
 def without_markers(cells: Categories, column: Column) -> Categories:
     """The cells stripped of blanks, with each marker for a missing value made missing."""
     markers = _markers(column.kind in ("number", "date", "time"), column.missing, column.not_missing)
-    levels = [level.strip(BLANKS) for level in cells.levels]
+    levels = list(map(str.strip, cells.levels, repeat(BLANKS)))
     if not column.missing and markers.isdisjoint(levels):
         return Categories(cells.codes, levels)
     kept = [level not in markers for level in levels]

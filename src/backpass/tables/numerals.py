@@ -101,7 +101,7 @@ def is_number(text: str) -> bool:
 
 
 def is_familiar(unit: str) -> bool:
-    return unit.lower() in UNITS or unit[-1] in CURRENCIES
+    return unit.lower() in UNITS or unit.endswith(tuple(CURRENCIES))
 
 
 def shown_mark(cells: Iterable[str]) -> DecimalMark | None:

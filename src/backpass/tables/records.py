@@ -87,7 +87,8 @@ def with_separator(data: bytes, options: ReadOptions) -> ReadOptions:
         for line in islice(lines_of(data), options.skip, (options.skip or 0) + SNIFFED_ROWS)
         if line.strip()
     ]
-    return replace(options, separator=_best_separator(lines, options))
+    rows = [line for line in lines if not line.startswith(("#", "```"))]
+    return replace(options, separator=_best_separator(rows or lines, options))
 
 
 def _best_separator(lines: list[str], options: ReadOptions) -> str:
@@ -102,7 +103,7 @@ def _best_separator(lines: list[str], options: ReadOptions) -> str:
         return absent  # one column, perhaps with decimal commas
     best, best_score, best_rows = absent, 0.0, 0
     for separator in (*SEPARATORS, " "):
-        if not any(separator in line for line in lines):
+        if separator != " " and not any(separator in line for line in lines):
             continue
         try:
             rows = list(_rows(lines, replace(options, separator=separator)))
@@ -118,7 +119,9 @@ def _best_separator(lines: list[str], options: ReadOptions) -> str:
         later = rows[len(rows) // 2 :]
         if separator == " ":  # spaces are in most text, so they must do clearly better
             plausible = 2 * even > len(rows) and (len(rows[0]) == width or (values > 0 and width > 2))
-            plausible, score = plausible and even >= best_rows, score / 1.2
+            # Tabs that line columns up are doubled here and there, and then only blanks give even rows.
+            is_aligned = best == "\t" and best_rows < even == len(rows)
+            plausible, score = plausible and even >= best_rows, score if is_aligned else score / 1.2
         else:
             plausible = len(rows[0]) > 1 or 2 * sum(len(row) > 1 for row in later) > len(later)
         if plausible and score > best_score:

@@ -11,6 +11,7 @@ from backpass.errors import InputError, require, unknown
 from backpass.tables.columns import Column
 from backpass.tables.grids import grid_source
 from backpass.tables.layout import Record, find_layout
+from backpass.tables.numerals import shown_mark
 from backpass.tables.options import MOST_SHEET_CELLS, ReadOptions
 from backpass.tables.records import head
 from backpass.tables.sources import Source, shown
@@ -38,20 +39,23 @@ def sheet_source(data: bytes, options: ReadOptions, known: Sequence[Column] | No
     try:
         book = fastexcel.read_excel(data)
         names = book.sheet_names
-        for name in names if options.sheet is None else [_chosen(options.sheet, names)]:
-            if grid := _grid(book, name, hidden_too=options.sheet is not None):
-                break
-        else:
-            raise InputError("the sheet is empty")
+        wanted = names if options.sheet is None else [_chosen(options.sheet, names)]
+        sheets = (book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in wanted)
+        sheet = max(sheets, key=lambda sheet: (sheet.visible == "visible", sheet.height * sheet.width))
+        require(sheet.height * sheet.width, "the sheet is empty")
+        floats = book.load_sheet(sheet.name, header_row=None, skip_rows=0, dtypes="float")
+        grid = _grid(sheet, floats)
     except fastexcel.FastExcelError as error:
         raise InputError(f"the workbook cannot be read: {str(error).splitlines()[0]}") from None
     grid = grid[options.skip or 0 :]
-    source = grid_source(grid, find_layout(head(grid), options, known), None, ".")
-    if len(names) == 1 or options.sheet is not None:
+    layout = find_layout(head(grid), options, known)
+    # A number cell always has a point here, so a comma can only come from a number typed as text.
+    decimal = shown_mark(cell for row in layout.sample for cell in row.cells if "," in cell) or "."
+    source = grid_source(grid, layout, None, decimal)
+    if len(wanted) == 1:
         return source
-    return replace(
-        source, notes=(f"of {len(names)} sheets, {shown(name)} is read (--sheet picks one)", *source.notes)
-    )
+    choice = f"of {len(names)} sheets the largest, {shown(sheet.name)}, is read (--sheet picks another)"
+    return replace(source, notes=(choice, *source.notes))
 
 
 def _chosen(sheet: str, names: list[str]) -> str:
@@ -63,15 +67,11 @@ def _chosen(sheet: str, names: list[str]) -> str:
     return by_label[sheet.casefold()]
 
 
-def _grid(book: fastexcel.ExcelReader, name: str, hidden_too: bool) -> list[Record]:
-    """The cells as text. fastexcel's text rounds a number, so numbers are loaded again as floats."""
-    sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-    if not sheet.height or not sheet.width or (sheet.visible != "visible" and not hidden_too):
-        return []
-    floats = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+def _grid(sheet: fastexcel.ExcelSheet, floats: fastexcel.ExcelSheet) -> list[Record]:
+    """The cells as text. fastexcel's text rounds a number, so numbers come from `floats`."""
     columns = [
         list(map(_cell, texts.to_list(), numbers.to_list()))
-        for texts, numbers in zip(sheet.to_polars(), floats, strict=True)
+        for texts, numbers in zip(sheet.to_polars(), floats.to_polars(), strict=True)
     ]
     return [Record(line, list(cells)) for line, cells in enumerate(zip(*columns, strict=True), 1)]
 

@@ -17,6 +17,13 @@ from backpass.tables.options import MOST_COLUMNS
 Cells = np.ndarray | Categories
 
 MOST_CHARACTERS_SHOWN = 60
+_IN_A_FRAME = {
+    "missing": "replace it with NaN",
+    "not-missing": "list it in not_missing",
+    "categorical": "declare the column categorical",
+    "decimal": "convert the column to numbers",
+    "date-order": "convert the column to dates",
+}
 
 
 @dataclass(frozen=True)
@@ -37,11 +44,13 @@ class Source:
     is_file: bool = False
     notes: tuple[str, ...] = ()
 
-    def option(self, name: str, value: str) -> str:
-        """How this source's user sets an option: by a flag for a file, by a keyword for a frame."""
-        if self.is_file:
-            return f"--{name.replace('_', '-')} {shlex.quote(value[:MOST_CHARACTERS_SHOWN])}"
-        return f"{name}={value!r}" if name in ("decimal", "date_order") else f"{name}=[{value!r}]"
+    def advice(self, *options: tuple[str, str]) -> str:
+        """The ways out of a fault: flags for a file, and for a frame the change to the data that does the same."""
+        if not self.is_file:
+            return " or ".join(dict.fromkeys(_IN_A_FRAME[name] for name, _ in options))
+        return "pass " + " or ".join(
+            f"--{name} {shlex.quote(value[:MOST_CHARACTERS_SHOWN])}" for name, value in options
+        )
 
     def fault(self, position: int, row: int, value: str, cause: str) -> InputError:
         """The error for one cell."""

@@ -86,7 +86,7 @@ def _inert(series: pl.Series) -> pl.Series:
         series = pl.Series(
             series.name, [None if cell is None else str(cell) for cell in series.to_list()], pl.String
         )
-    if series.dtype not in (pl.String, pl.Categorical, pl.Enum):
+    if series.dtype.base_type() not in (pl.String, pl.Categorical, pl.Enum):
         return series
     text = series.cast(pl.String)
     runs = text.str.contains(_FORMULA)

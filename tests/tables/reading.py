@@ -1,0 +1,31 @@
+"""Helpers for the tests of reading: a table as plain lists, and a file from text."""
+
+from backpass.tables.columns import Categories
+from backpass.tables.files import ReadOptions, read_table
+
+
+def lists(table):
+    return {name: as_list(values) for name, values in table.values.items()}
+
+
+def as_list(values):
+    if isinstance(values, Categories):
+        return [values.levels[code] if code >= 0 else None for code in values.codes]
+    return [None if value != value else value for value in values.tolist()]
+
+
+def kinds(table):
+    return [column.kind for column in table.columns]
+
+
+def read(folder, content, known=None, **options):
+    path = folder / "table.csv"
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return read_table(path, ReadOptions(**options), known=known)
+
+
+def column(folder, cells, known=None, separator=";", **options):
+    """The column `v` of a file, and its values."""
+    text = f"k{separator}v\n" + "".join(f'a{separator}"{cell}"\n' for cell in cells)
+    table = read(folder, text, known and [known], **options)
+    return table.columns[-1], lists(table)["v"]

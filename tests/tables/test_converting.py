@@ -1,0 +1,113 @@
+from datetime import UTC, datetime
+
+import pytest
+from tables.reading import column, lists, read
+
+from backpass.errors import InputError
+from backpass.tables.columns import Column
+
+
+def moment(*parts):
+    return datetime(*parts, tzinfo=UTC).timestamp()
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("1234.5", "-2"),
+        ("1,234.5", "\u22122"),
+        ("1.234,5", "2-"),
+        ("1\xa0234,50", "(2)"),
+        ("1'234.5", "-2."),
+        ("1.2345E+03", " -2 "),
+        ("$1,234.50", "-$2"),
+        ("1234,5 kg", "-2 kg"),
+    ],
+)
+def test_spellings_of_numbers_give_the_same_values(tmp_path, cells):
+    assert column(tmp_path, [*cells, "?", "n/a", "-", "#DIV/0!", " "])[1] == [1234.5, -2] + [None] * 5
+
+
+def test_the_rest_of_the_file_settles_a_mark_before_three_digits(tmp_path):
+    assert lists(read(tmp_path, "a;b\n1,5;1.234\n2;5.678\n"))["b"] == [1234, 5678]
+    assert lists(read(tmp_path, "a;b\n1,5;1,234\n2;5,678\n"))["b"] == [1.234, 5.678]
+    assert lists(read(tmp_path, "a;b\n1.5;1,234\n2;5,678\n"))["b"] == [1234, 5678]
+    assert column(tmp_path, ["1,234", "950"], separator=",")[1] == [1234, 950]
+
+
+@pytest.mark.parametrize("cells", [("1,234", "5,678"), ("1.250", "950")])
+def test_a_mark_that_nothing_settles_is_refused_until_the_flag_does(tmp_path, cells):
+    with pytest.raises(InputError, match=r"line 2.*--decimal"):
+        column(tmp_path, cells)
+    stored, values = column(tmp_path, cells, decimal=",")
+    assert column(tmp_path, cells[:1], stored)[1] == values[:1]
+
+
+def test_one_row_is_read_with_its_own_decimal_mark(tmp_path):
+    point, comma = column(tmp_path, ["1.5"])[0], column(tmp_path, ["1,5"])[0]
+    assert column(tmp_path, ["2,25"], point)[1] == column(tmp_path, ["2.25"], comma)[1] == [2.25]
+    assert column(tmp_path, ["2,125"], point)[1] == column(tmp_path, ["2.125"], comma, ",")[1] == [2.125]
+
+
+def test_another_unit_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"5 lb.*kg"):
+        column(tmp_path, ["5 lb"], column(tmp_path, ["1 kg", "2 kg"])[0])
+    with pytest.raises(InputError, match="7 g"):
+        column(tmp_path, [f"{n} kg" for n in range(20)] + ["7 g"])
+
+
+def test_a_missing_marker_matches_every_spelling_and_is_stored(tmp_path):
+    stored, values = column(tmp_path, ["-200,0", "1,5", "-200", "gone"], missing=["-200", "gone"])
+    assert values == [None, 1.5, None, None]
+    assert column(tmp_path, ["-200.0", "GONE"], stored)[1] == [None, None]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2024-01-31",
+        "2024/1/31",
+        "31/01/2024",
+        "1/31/24",
+        "31.01.2024",
+        "31 Jan 2024",
+        "Wed, January 31st, 2024",
+    ],
+)
+def test_spellings_of_a_date_give_the_same_value(tmp_path, text):
+    assert column(tmp_path, [text, ""])[1] == [moment(2024, 1, 31), None]
+
+
+@pytest.mark.parametrize(
+    "text", ["2024-01-31T14:30", "1/31/2024 2:30 PM", "2024-01-31 16:30:00+02:00", "20240131T143000Z"]
+)
+def test_spellings_of_a_moment_give_the_same_value(tmp_path, text):
+    assert column(tmp_path, [text])[1] == [moment(2024, 1, 31, 14, 30)]
+
+
+def test_times_are_seconds_since_midnight(tmp_path):
+    stored, values = column(tmp_path, ["18.00.00", "6:00 pm", "12:00:30 AM", "00:01:00.5"])
+    assert (stored.kind, values) == ("time", [64800, 64800, 30, 60.5])
+
+
+def test_an_ambiguous_date_order_is_refused_until_something_settles_it(tmp_path):
+    with pytest.raises(InputError, match=r"line 3.*01/02/2024.*--date-order dmy or --date-order mdy"):
+        column(tmp_path, ["01/01/2024", "01/02/2024"])
+    february = [moment(2024, 2, 1)]
+    assert column(tmp_path, ["01/02/2024"], date_order="dmy")[1] == february
+    assert column(tmp_path, ["01/02/2024"], column(tmp_path, ["31/01/2024"])[0])[1] == february
+    assert lists(read(tmp_path, "a,b\n01/02/2024,13/02/2024\n"))["a"] == february
+    with pytest.raises(InputError, match="--date-order"):
+        column(tmp_path, ["01/02/2024"], column(tmp_path, ["2024-01-31"])[0])
+
+
+@pytest.mark.parametrize("stray", ["01/31/2024", "30/02/2024", "soon"])
+def test_a_date_that_does_not_fit_the_others_is_refused(tmp_path, stray):
+    with pytest.raises(InputError, match=f"line 5.*{stray}"):
+        column(tmp_path, ["13/01/2024", "14/01/2024", "15/01/2024", stray])
+
+
+def test_a_stored_date_is_read_from_a_spreadsheets_number(tmp_path):
+    assert column(tmp_path, ["45322", "20240131"], Column("v", "date"))[1] == [moment(2024, 1, 31)] * 2
+    with pytest.raises(InputError, match="not a date"):
+        column(tmp_path, ["2024"], Column("v", "date"))
