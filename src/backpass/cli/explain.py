@@ -15,7 +15,7 @@ from backpass.files import replacing
 def command(
     path: Annotated[
         Path | None,
-        Argument(metavar="[SPEC]", help="A network and its examples, in JSON or TOML. Default: an exercise."),
+        Argument(metavar="SPEC", help="A network and its examples, in JSON or TOML. Default: an exercise."),
     ] = None,
     notation: Annotated[
         str | None,

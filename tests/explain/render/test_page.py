@@ -81,7 +81,8 @@ def test_a_dark_phone_never_scrolls_sideways(visit, deep_spec):
 @pytest.mark.parametrize("seed", [2, 5, 6])
 def test_all_tex_becomes_mathml(varied_spec, seed):
     html = explain(varied_spec(seed, 3, 1), derive=True, blank=seed == 2).html()
-    assert "<mfrac>" in html and "\\" not in html[html.index("<body") : html.index("<script>")]
+    body = html[html.index("<body") : html.index("<script>")]
+    assert "<mfrac>" in body and "\\" not in body and "4pt" not in re.sub("<.*?>", "", body)
 
 
 def test_the_drawing_of_a_wide_layer_is_elided_but_keeps_a_followed_weight():

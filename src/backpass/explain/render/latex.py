@@ -16,7 +16,7 @@ PREAMBLE = r"""\documentclass[10pt,a4paper,fleqn]{article}
 \setlength{\belowdisplayskip}{4pt}
 \setlength{\abovedisplayshortskip}{4pt}
 \setlength{\belowdisplayshortskip}{4pt}"""
-TABLE_COLUMNS = r"@{}lllll>{\raggedright}p{4cm}>{\raggedright\arraybackslash}p{5cm}@{}"
+TABLE_COLUMNS = r"@{}lllll>{\raggedright}p{3.8cm}>{\raggedright\arraybackslash}p{5cm}@{}"
 QUOTE_INDENT = 10  # digits that a quotation takes from the line
 ESCAPES = {
     **{c: f"\\{c}" for c in "#$%&_{}"},

@@ -30,6 +30,8 @@ AMENDMENTS = {
 
 @dataclass(frozen=True)
 class PagePrinter(TexPrinter):
+    between_blanks = ""  # the style sheet spaces the rows
+
     def sign(self, name: str) -> Tex:
         usual = super().sign(name)
         return replace(usual, source={"negative": MINUS, "'": PRIME}.get(name, usual.source))

@@ -194,7 +194,8 @@ class Printer(ABC, Generic[Piece]):
     def _product(self, name: str, left: Expr, right: Expr, first: bool) -> list[Piece]:
         is_elementwise = name == "*" and is_matrix(left) and is_matrix(right)
         has_numbers = any(isinstance(node, Value) for side in (left, right) for node in nodes(side))
-        needs_dot = has_numbers or isinstance(right, Constant) or (_is(left, "/") and _is(right, "/"))
+        runs_on = (isinstance(left, Constant) and _is(right, "-")) or (_is(left, "/") and _is(right, "/"))
+        needs_dot = has_numbers or isinstance(right, Constant) or runs_on
         sign = self.sign("*" if is_elementwise else "dot" if needs_dot else " ")
         # Brackets that the order of operations does not need, but a reader does.
         is_closed = (is_elementwise and _is(left, "@")) or isinstance(left, Sum)

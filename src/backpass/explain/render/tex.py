@@ -33,6 +33,7 @@ class Tex:
 class TexPrinter(Printer[Tex]):
     width: float = WIDTH
     stacks_fractions = True
+    between_blanks = "[4pt]"  # keeps their boxes from touching
 
     def sign(self, name: str) -> Tex:
         return Tex(*SIGNS[name])
@@ -59,7 +60,7 @@ class TexPrinter(Printer[Tex]):
     def grid(self, rows: list[list[str]]) -> Tex:
         cells = [[self.numeral(text) for text in row] for row in rows]
         width = sum(max(cell.width for cell in column) + 2 for column in zip(*cells, strict=True))
-        between = r" \\[4pt] " if rows[0][0].startswith(BLANK) else r" \\ "
+        between = rf" \\{self.between_blanks * rows[0][0].startswith(BLANK)} "
         body = between.join(" & ".join(cell.source for cell in row) for row in cells)
         return Tex(rf"\begin{{array}}{{{'r' * len(rows[0])}}} {body} \end{{array}}", width, is_tall=True)
 

@@ -31,10 +31,21 @@ class IndexWalk(LayerWalk):
 
     def about_indices(self) -> Paragraph:
         q = self.q
-        prose: list[str | Expr] = [Symbol("i"), " runs over the ", op("=", q.count, q.m), " examples"]
+        prose: list[str | Expr] = [
+            Symbol("i"),
+            " runs over the ",
+            op("=", q.count, q.m),
+            f" example{'s' * (q.m > 1)}",
+        ]
         for l in range(q.L + 1):
             size = op("=", Symbol(letter(l).upper()), q.size(l))
-            prose += [", ", Symbol(letter(l)), " over the ", size, f" units of {q.layer(l)}"]
+            prose += [
+                ", ",
+                Symbol(letter(l)),
+                " over the ",
+                size,
+                f" unit{'s' * (q.size(l) > 1)} of {q.layer(l)}",
+            ]
         return say(*prose, ". An index that is absent from the left side is summed over.")
 
     def row(self, kind: str, l: int) -> Prose:
