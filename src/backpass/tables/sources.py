@@ -45,7 +45,7 @@ class Source:
     notes: tuple[str, ...] = ()
 
     def advice(self, *options: tuple[str, str]) -> str:
-        """The ways out of a fault: flags for a file, and for a frame the change to the data that does the same."""
+        """The ways out of a fault: flags for a file, and changes to the data for a frame."""
         if not self.is_file:
             return " or ".join(dict.fromkeys(_IN_A_FRAME[name] for name, _ in options))
         return "pass " + " or ".join(
