@@ -106,11 +106,20 @@ class Propagation:
     def dZ(self, t: Trace, l: int) -> np.ndarray:
         return t.dA[l] * t.slope[l]
 
+    def total_dW(self, t: Trace, l: int) -> np.ndarray:
+        return t.dZ[l] @ t.A[l - 1].T
+
+    def total_db(self, t: Trace, l: int) -> np.ndarray:
+        return t.dZ[l].sum(axis=1, keepdims=True)
+
+    def penalty_dW(self, t: Trace, l: int) -> np.ndarray:
+        return self.l2 / t.m * t.W[l]
+
     def dW(self, t: Trace, l: int) -> np.ndarray:
-        return t.dZ[l] @ t.A[l - 1].T / self.k(t) + self.l2 / t.m * t.W[l]
+        return self.total_dW(t, l) / self.k(t) + self.penalty_dW(t, l)
 
     def db(self, t: Trace, l: int) -> np.ndarray:
-        return t.dZ[l].sum(axis=1, keepdims=True) / self.k(t)
+        return self.total_db(t, l) / self.k(t)
 
     def forward(self, t: Trace) -> None:
         for l in range(1, t.L + 1):
@@ -126,7 +135,8 @@ class Propagation:
         t.dZ[t.L] = self.output_dZ(t)
         for l in range(t.L, 0, -1):
             if l < t.L:
-                t.dA[l], t.slope[l] = self.dA(t, l), self.slope(t, l)
+                t.dA[l] = self.dA(t, l)
+                t.slope[l] = self.slope(t, l)
                 t.dZ[l] = self.dZ(t, l)
             t.dW[l], t.db[l] = self.dW(t, l), self.db(t, l)
 
