@@ -54,6 +54,7 @@ THETA_BUGS = SHARED | {
     "drop_last_column": "wrong_bias_column",
     "drop_last_delta": "wrong_bias_column",
     "overwrite": "last_example_only",
+    "update_first": "updated_weights",
 }
 ONLY_HIDDEN = {"prime_of_a", "z_times_one_minus_z", "no_prime", "no_transpose", "update_first"}
 ONLY_HIDDEN |= {"drop_last_column", "drop_last_delta"}
@@ -132,6 +133,8 @@ class Student:
                     delta = (Theta[i].T @ delta * self.prime(np.insert(z[i - 1], 0, 1), a[i], i))[:-1]
                 elif i:
                     T = Theta[i][:, :-1] if self.has("drop_last_column", i) else Theta[i][:, 1:]
+                    if self.has("update_first", i):
+                        T = T - 0.05 * np.outer(delta, a[i][1:])
                     delta = (
                         (T if self.has("no_transpose", i) else T.T)
                         @ delta

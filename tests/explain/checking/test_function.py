@@ -78,6 +78,16 @@ def test_a_bug_in_one_layer_is_placed_there_with_its_formula():
     assert "dZ[l] = dA[l] * g'(Z[l])" in str(report)
 
 
+def test_mistakes_that_coincide_on_a_square_matrix_are_told_apart_or_listed():
+    gradients = Student(["sigmoid"] * 3, bugs={"fortran_order": [2]}).layer_form
+    assert check(gradients).mistakes == ["unroll_order"]
+    report = check(gradients, layers=[3, 4, 4, 2])
+    assert report.mistakes == [] and sorted(report.alternatives) == [
+        ["gradient_transposed"],
+        ["unroll_order"],
+    ]
+
+
 def test_theta_form_is_corrected_in_theta_notation():
     assert "delta(l+1)" in str(check(Student(TWO, bugs={"drop_last_column": None}).theta_form, TWO))
 

@@ -49,8 +49,10 @@ def diagnosed(
     # Where different mistakes give the same numbers, only what they all have in common is known.
     slips = [s for e in found[:1] for s in e.slips if all(s.mistake.name in other for other in names)]
     findings = [_finding(slip, found[0], evidence, theta) for slip in slips]
-    if len({frozenset(each) for each in names}) > 1:
-        choices = dict.fromkeys(" with ".join(each) for each in names)
+    distinct = list({frozenset(each): list(each) for each in names}.values())
+    alternatives = distinct if len(distinct) > 1 else []
+    if alternatives:
+        choices = (" with ".join(each) for each in alternatives)
         summary += f"\nThese numbers cannot tell some mistakes apart: {listed(choices, 'or')}."
     elif found:
         which = "this mistake" if len(slips) == 1 else "these two mistakes"
@@ -59,7 +61,9 @@ def diagnosed(
         summary += (
             f"{comparison}\nThe mistake is unknown: no known one, alone or in a pair, accounts for this."
         )
-    return Report("named" if findings else "unknown", checked, summary, first.name, ratio, findings)
+    return Report(
+        "named" if findings else "unknown", checked, summary, first.name, ratio, findings, alternatives
+    )
 
 
 def _finding(slip: Slip, explanation: Explanation, evidence: Evidence, theta: bool) -> Finding:

@@ -87,6 +87,13 @@ def _networks(activations: Activations, loss: str | Loss, layers: Sequence[int] 
 
 def _report(learner: Learner, networks: list[Architecture], fixed: bool, seed: int) -> Report:
     first = trial(learner, networks[0], seed)
+    if first.report.alternatives and not fixed:
+        # On a square matrix some mistakes coincide, as a wrong unroll order does with a transpose.
+        inputs, *hidden, outputs = networks[0].sizes
+        uneven = replace(networks[0], sizes=(inputs, *(n + 2 * l for l, n in enumerate(hidden)), outputs))
+        second = trial(learner, uneven, seed + 1).report
+        if second.findings and not second.alternatives:
+            return second
     if not first.failure:
         return first.report
     best = first
@@ -97,17 +104,20 @@ def _report(learner: Learner, networks: list[Architecture], fixed: bool, seed: i
         attempt = trial(learner, network, seed) if shallower else first
         if attempt.failure and not (fixed or isinstance(network.output, Softmax)):
             # Code for one output may fail on two in ways that are no mistake on one.
-            single = trial(learner, replace(network, sizes=(*network.sizes[:-1], 1)), seed)
+            narrow = replace(network, sizes=(*network.sizes[:-1], 1))
+            single = trial(learner, narrow, seed, pairs=not attempt.report.findings)
             attempt = min(attempt, single, key=_obscurity)
         best = min(best, attempt, key=_obscurity)
         if not best.failure or best.report.findings:
             return _noting(best, first)
-    if best.report.findings:
+    if best.report.first_wrong:
         return _noting(best, first)
     # A missing transpose raises unless the matrices are square, so only there can it be named.
+    pairs = True  # the search for a pair is slow, so only the first square that runs has one
     for m in SQUARE + 3, SQUARE:
         for network in networks:
-            square = trial(learner, replace(network, sizes=(SQUARE,) * len(network.sizes)), seed, m)
+            square = trial(learner, replace(network, sizes=(SQUARE,) * len(network.sizes)), seed, m, pairs)
+            pairs = pairs and not square.report.first_wrong
             if square.report.findings:
                 return _noting(square, first)
     hint = "If it is written for one shape, give the sizes: --layers 3,3,1, or layers=[3, 3, 1] in Python."

@@ -51,6 +51,7 @@ class Report:
     first_wrong: str | None = None
     ratio: float | None = None
     findings: list[Finding] = field(default_factory=list)
+    alternatives: list[list[str]] = field(default_factory=list)  # mistakes that the numbers cannot tell apart
     marks: list[Mark] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 

@@ -13,7 +13,7 @@ from backpass.explain.checking.quantities import Quantity, Values
 from backpass.explain.checking.replay import Edit, replay
 from backpass.explain.spec import Spec
 
-PAIR_WORK = 10_000  # layers replayed in the search for a pair: about a second's worth
+PAIR_WORK = 8_000  # layers replayed in the search for a pair: about a second's worth
 PRODUCTS_PER_LAYER = 20_000  # a layer with this many multiplications takes twice as long as a tiny one
 SCREENS = 2  # pieces of evidence that pairs are screened on: one without a penalty and one with
 RATES = (1e-7, 100.0)  # the learning rates that a learner might have used

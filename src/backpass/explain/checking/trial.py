@@ -39,7 +39,9 @@ def runs_on(learner: Learner, architecture: Architecture, seed: int) -> bool:
     return True
 
 
-def trial(learner: Learner, architecture: Architecture, seed: int, m: int | None = None) -> Trial:
+def trial(
+    learner: Learner, architecture: Architecture, seed: int, m: int | None = None, pairs: bool = True
+) -> Trial:
     """Call the function without a penalty, with one, and on other numbers. `m` fixes the examples."""
     rng = np.random.default_rng(seed)
     plain = probe(architecture, m or examples_for(architecture, LEAST_EXAMPLES), rng)
@@ -56,7 +58,7 @@ def trial(learner: Learner, architecture: Architecture, seed: int, m: int | None
     except Unusable as error:
         summary = "\n".join(["The function could not be checked. " + error.args[0], *error.args[1:]])
         return Trial(architecture, Report("unusable", checked, summary), error.args[0])
-    report = _judged(specs, outcomes, checked, learner.theta)
+    report = _judged(specs, outcomes, checked, learner.theta, pairs)
     if remembers:
         report = _with_memory(report, len(plain.W))
     report = replace(report, notes=list(dict.fromkeys(note for each in outcomes for note in each.notes)))
@@ -85,14 +87,14 @@ def _agree(these: Values, those: Values) -> bool:
     )
 
 
-def _judged(specs: list[Spec], outcomes: list[Outcome], checked: str, theta: bool) -> Report:
+def _judged(specs: list[Spec], outcomes: list[Outcome], checked: str, theta: bool, pairs: bool) -> Report:
     for share in TOLERANCE, EXACT:
         evidence = [
             Evidence(spec, outcome.gradients, partial(_allowance, share))
             for spec, outcome in zip(specs, outcomes, strict=True)
         ]
         wrong = [(q.turn, i, q) for i, case in enumerate(evidence) for q in case.wrong(case.truth)]
-        found = explanations(evidence, pairs=share == TOLERANCE) if wrong else []
+        found = explanations(evidence, pairs and share == TOLERANCE) if wrong else []
         # A difference as small as rounding counts only if a known mistake gives exactly that difference.
         if found or (wrong and share == TOLERANCE):
             _, i, first = min(wrong)

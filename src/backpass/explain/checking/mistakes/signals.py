@@ -172,14 +172,19 @@ def going_back() -> Iterator[Mistake]:
             "dZ": lambda s: np.vstack([s.t.b[s.l + 1].T @ s.t.dZ[s.l + 1] * bias_slope(s), s.right[:-1]]),
         }
 
-    yield Mistake(
-        "updated_weights",
-        "The error goes back through weights that have already been updated. Work out every gradient first.",
-        "dA",
-        through(lambda s: descend(s.t.W[s.l], s.t.dW[s.l], s.p.rate)),
-        "hidden",
-        needs_rate=True,
+    def after_own_update(s: Step) -> np.ndarray:
+        """In a loop, example i goes back through W - rate dZ_i A_i^T."""
+        return s.right - s.p.rate * s.A * np.sum(s.t.dZ[s.l + 1] ** 2, axis=0)
+
+    what = (
+        "The error goes back through weights that have already been updated. Work out every gradient first."
     )
+    for edits in (
+        through(lambda s: descend(s.t.W[s.l], s.t.dW[s.l], s.p.rate)),
+        through(lambda s: descend(s.t.W[s.l], s.t.dW[s.l] - s.p.penalty_dW(s.t, s.l), s.p.rate)),
+        {"dA": after_own_update},
+    ):
+        yield Mistake("updated_weights", what, "dA", edits, "hidden", needs_rate=True)
     for name, what, weights in (
         ("transpose_missing", "the weights without their transpose", lambda s: s.t.W[s.l].T),
         ("wrong_layer_weights", "this layer's weights, not the next layer's", lambda s: s.t.W[s.l - 1]),
