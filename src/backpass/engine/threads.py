@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from numbers import Integral
 
 import numpy as np
@@ -18,6 +18,7 @@ from backpass.engine.target import host_target
 from backpass.errors import require
 
 MOST_THREADS = 256
+LONGEST_JOIN = 0.05  # seconds; a helper that is at work for another thread ends when that work does
 
 
 @cache
@@ -66,25 +67,22 @@ class _Helper(threading.Thread):
 
 class Helpers:
     def __init__(self) -> None:
-        library = (
-            ctypes.CDLL("kernel32").SwitchToThread
-            if sys.platform == "win32"
-            else ctypes.CDLL(None).sched_yield
-        )
-        target = host_target(np.dtype(np.float64))
         self._seats = (Seat * MOST_THREADS)()
-        self._team = Team(
-            seats=ctypes.addressof(self._seats),
-            flush_subnormals=compiler.kernel(control.flush_subnormals, target),
-            restore_mode=compiler.kernel(control.restore_mode, target),
-            pause=compiler.kernel(control.pause, target),
-            give_way=ctypes.cast(library, ctypes.c_void_p).value,
-        )
-        self.address = ctypes.addressof(self._team)
+        self._team = Team(seats=ctypes.addressof(self._seats))
         self._start_afresh()
         atexit.register(self.dismiss)
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(before=self.dismiss, after_in_child=self._start_afresh)
+
+    @cached_property
+    def address(self) -> int:
+        """Of the `Team`, whose kernels are compiled when it is first wanted."""
+        for function in control.flush_subnormals, control.restore_mode, control.pause:
+            setattr(self._team, function.__name__, compiler.kernel(function, host_target(np.dtype(float))))
+        windows = sys.platform == "win32"
+        give_way = ctypes.CDLL("kernel32").SwitchToThread if windows else ctypes.CDLL(None).sched_yield
+        self._team.give_way = ctypes.cast(give_way, ctypes.c_void_p).value or 0
+        return ctypes.addressof(self._team)
 
     def _start_afresh(self) -> None:
         """A forked child has none of its parent's threads, whatever they were doing."""
@@ -108,8 +106,8 @@ class Helpers:
             helper.dismissed = True
             helper.ring()
             if helper.is_alive():
-                helper.join()
+                helper.join(LONGEST_JOIN)
             self._threads.pop(seat, None)
 
 
-helpers = cache(Helpers)
+helpers = Helpers()

@@ -33,8 +33,9 @@ class Workspace:
         """`entries` is the most non-zeros that so many sparse training rows have."""
         architecture, target = source.architecture, host_target(source.dtype)
         sizes, last = architecture.sizes, len(architecture.activations)
-        self.target, self.threads, self._kept = target, threads, []
-        self.job = job = Job(kernels=compiler.common_kernels(target), last=last, team=helpers().address)
+        self.target, self.threads = target, threads
+        self._kept: list[np.ndarray] = []
+        self.job = job = Job(kernels=compiler.common_kernels(target), last=last, team=helpers.address)
         job.item, job.vector, job.chunk_rows, job.most_threads = target.item, target.vector, rows, threads
         job.panel_shift, job.depth_shift = target.panel.bit_length() - 1, target.depth.bit_length() - 1
         job.row_groups = job.column_groups = 1
@@ -89,4 +90,4 @@ class Workspace:
 
     def wake(self) -> None:
         if self.threads > 1:
-            helpers().wake(self.threads)
+            helpers.wake(self.threads)

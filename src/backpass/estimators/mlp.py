@@ -73,7 +73,7 @@ class BaseMLP(BaseEstimator, ABC):
     t_: int
 
     def _remember(self, parameters: dict[str, Any]) -> None:
-        vars(self).update(
+        self.__dict__.update(
             {name: value for name, value in parameters.items() if name not in ("self", "__class__")}
         )
 
@@ -103,7 +103,7 @@ class BaseMLP(BaseEstimator, ABC):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, classes: Any, incremental: bool) -> Self:
         """Bad input leaves the estimator as it was, and so does divergence unless the fit started afresh."""
-        before, fresh = dict(vars(self)), not (hasattr(self, "coefs_") and (incremental or self.warm_start))
+        before, fresh = dict(self.__dict__), not (hasattr(self, "coefs_") and (incremental or self.warm_start))
         try:
             if not (incremental and self._has_same_parameters()):
                 self._validate_params()
@@ -117,15 +117,15 @@ class BaseMLP(BaseEstimator, ABC):
             else:
                 cost = self._descend(weights, examples, random, incremental)
         except Exception as error:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__.clear()
+            self.__dict__.update(before)
             if isinstance(error, DivergenceError):
-                self._forget() if fresh else vars(self).pop("_descent", None)
+                self._forget() if fresh else self.__dict__.pop("_descent", None)
             raise
         except BaseException:
             if not hasattr(self, "coefs_"):  # interrupted before there was a new model
-                vars(self).clear()
-                vars(self).update(before)
+                self.__dict__.clear()
+                self.__dict__.update(before)
             raise
         if cost and not incremental:
             self._warn_of_failure(cost, examples)
@@ -134,14 +134,14 @@ class BaseMLP(BaseEstimator, ABC):
     def _has_same_parameters(self) -> bool:
         """Whether they are the very objects that were checked last time."""
         present, checked = (
-            [vars(self)[name] for name in self._parameter_constraints],
-            vars(self).get("_checked"),
+            [self.__dict__[name] for name in self._parameter_constraints],
+            self.__dict__.get("_checked"),
         )
         self._checked = present
         return checked is not None and all(map(operator.is_, present, checked))
 
     def _forget(self) -> None:
-        for name in list(vars(self)):
+        for name in list(self.__dict__):
             if name.endswith("_") or name in ("_descent", "_weights"):
                 delattr(self, name)
 
@@ -181,7 +181,7 @@ class BaseMLP(BaseEstimator, ABC):
         return X, column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y
 
     def _expects(self, X: np.ndarray) -> bool:
-        known = vars(self)
+        known = self.__dict__
         return X.shape[1] == known.get("n_features_in_") and "feature_names_in_" not in known
 
     def _architecture(self, sizes: list[int], dtype: np.dtype) -> Architecture:
@@ -198,7 +198,7 @@ class BaseMLP(BaseEstimator, ABC):
 
     def _present_weights(self, dtype: np.dtype, to_train: bool = False) -> Weights:
         """`coefs_` and `intercepts_` as they stand. They are copied unless they are still the engine's views."""
-        ours = vars(self).get("_weights")
+        ours = self.__dict__.get("_weights")
         usable = ours and ours.dtype == dtype and self._holds(ours)
         if usable and (not to_train or ours.architecture.loss == self._loss(dtype)):
             return ours
@@ -243,7 +243,7 @@ class BaseMLP(BaseEstimator, ABC):
         return outcome.cost
 
     def _descend(self, weights: Weights, examples: Examples, random: Any, incremental: bool) -> Cost | None:
-        known = vars(self)
+        known = self.__dict__
         self.loss_curve_ = list(known.get("loss_curve_", []))
         if self.early_stopping:
             self.validation_scores_ = list(known.get("validation_scores_") or [])
@@ -277,7 +277,7 @@ class BaseMLP(BaseEstimator, ABC):
         )
 
     def _outputs(self, X: Any, logits: bool = False) -> np.ndarray:
-        if not (_is_plain(X) and self._expects(X) and "coefs_" in vars(self)):
+        if not (_is_plain(X) and self._expects(X) and "coefs_" in self.__dict__):
             check_is_fitted(self)
             refuse_masked(X, "X")
             X = validate_data(self, X, reset=False, **_ARRAY_CHECKS)

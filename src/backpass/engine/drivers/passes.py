@@ -78,7 +78,7 @@ def forward(job: Job, desk: Desk, l: int, row: int, first_panel: int, stop_panel
             )
         if l < job.last:
             slopes = desk.workspace + row_at(layer.deltas, row, panel) if job.update else 0
-            call(layer.activate, layer.settings, p.out, slopes, p.rows * p.out_step)
+            call(layer.activate, layer.settings, p.out, p.out, slopes, p.rows * p.out_step)
             if layer.dropout > 0:
                 call(
                     job.kernels.drop,

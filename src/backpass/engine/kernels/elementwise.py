@@ -11,17 +11,20 @@ from backpass.maths.activations import Activation
 from backpass.maths.optimizers import Optimizer, Step
 
 
-def activate(k: Tracer, settings: Value, values: Value, slopes: Value, size: Value, *, g: Activation) -> None:
-    """Turn `size` bytes of Z into A = g(Z) in place. Unless `slopes` is 0, write g'(Z) there."""
+def activate(k: Tracer, settings: Value, Z: Value, A: Value, slopes: Value, size: Value, *, g: Activation) -> None:
+    """A = g(Z) for `size` bytes, and g'(Z) too unless `slopes` is 0.
+
+    A may be Z. If LLVM knew that it is, ReLU would become a masked store, which takes six times as long.
+    """
     g = k.with_settings(g, settings)
     with k.when(slopes == 0):
         for offset in k.range(0, size, k.target.vector):
-            k.store(values + offset, g.value(k.load(values + offset)))
+            k.store(A + offset, g.value(k.load(Z + offset)))
     with k.when(slopes != 0):
         for offset in k.range(0, size, k.target.vector):
-            z = k.load(values + offset)
+            z = k.load(Z + offset)
             a = g.value(z)
-            k.store(values + offset, a)
+            k.store(A + offset, a)
             k.store(slopes + offset, z.like(g.slope(z, a)))
 
 
@@ -36,9 +39,9 @@ def drop(
 ) -> None:
     """Apply dropout to the panel at p.out, which starts at `row` of the batch and `unit`, and to its slopes."""
     chance, values, step, vectors = layer.dropout, p.out, p.out_step, p.vectors
-    where = [k.convert(number, "int32") for number in (job.seed, job.progress.step, l)]
+    seed, update, l = (k.convert(number, "int32") for number in (job.seed, job.progress.step, l))
     for r in k.range(0, p.rows):
-        key = dropout.row_key(*where, k.convert(row + r, "int32"))
+        key = dropout.row_key(seed, update, l, k.convert(row + r, "int32"))
         for v in k.range(0, vectors):
             coin = dropout.coin(key, k.lane_numbers() + (unit + v * k.target.lanes))
             keep = dropout.keep(k.convert(coin, "real"), chance)

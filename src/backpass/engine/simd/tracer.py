@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import fields
-from typing import Any
+from typing import Any, TypeAlias
 
 from llvmlite import ir
 
@@ -16,6 +16,7 @@ from backpass.engine.target import Target
 
 VOID = ir.VoidType()
 POINTER = ir.PointerType()
+Traced: TypeAlias = Any  # a `Value`. One that is read from a record has the annotation of the record's field
 
 
 def float_fields(formula: Any) -> list[str]:
@@ -26,7 +27,7 @@ def float_fields(formula: Any) -> list[str]:
 class Variable:
     """A value that changes in a loop. It ends up in a register."""
 
-    def __init__(self, initial: Value) -> None:
+    def __init__(self, initial: Traced) -> None:
         self._like = initial
         with initial.builder.goto_entry_block():
             self._slot = initial.builder.alloca(initial.llvm.type)
@@ -44,7 +45,7 @@ class Variable:
 class RecordView:
     """Reads and writes the fields of one of `engine.records`."""
 
-    def __init__(self, tracer: "Tracer", kind: Any, address: Value) -> None:
+    def __init__(self, tracer: "Tracer", kind: Any, address: Traced) -> None:
         vars(self).update(_tracer=tracer, _kind=kind, _address=address)
 
     def __getattr__(self, name: str) -> Any:
@@ -77,29 +78,29 @@ class Tracer:
         lanes = self.target.lanes
         return Value(self._builder, ir.VectorType(INT32, lanes)(list(range(lanes))))
 
-    def convert(self, value: Value, kind: str) -> Any:
+    def convert(self, value: Traced, kind: str) -> Any:
         return value.to(self._types[kind])
 
-    def record(self, kind: Any, address: Value) -> Any:
+    def record(self, kind: Any, address: Traced) -> Any:
         return RecordView(self, kind, address)
 
-    def with_settings(self, formula: Any, address: Value) -> Any:
+    def with_settings(self, formula: Any, address: Traced) -> Any:
         """A copy of the formula whose float fields are the float64s at `address`."""
         live = copy.copy(formula)
         for index, name in enumerate(float_fields(formula)):
             object.__setattr__(live, name, self.read(address + 8 * index, "float64"))
         return live
 
-    def read(self, address: Value, kind: str, lanes: int = 0) -> Any:
+    def read(self, address: Traced, kind: str, lanes: int = 0) -> Any:
         return address.new(self._builder.load(self._pointer(address), typ=self._type(kind, lanes), align=1))
 
-    def load(self, address: Value) -> Any:
+    def load(self, address: Traced) -> Any:
         return self.read(address, "real", self.target.lanes)
 
-    def store(self, address: Value, value: Value) -> None:
+    def store(self, address: Traced, value: Traced) -> None:
         self._builder.store(value.llvm, self._pointer(address), align=1)
 
-    def load_some(self, address: Value, wanted: Value) -> Any:
+    def load_some(self, address: Traced, wanted: Traced) -> Any:
         """The wanted lanes, and zeros. Memory under the others is not touched."""
         zeros = self.zeros()
         operands = self._pointer(address), INT32(1), wanted.llvm, zeros.llvm
@@ -107,22 +108,22 @@ class Tracer:
             call(self._builder, f"llvm.masked.load.{zeros.suffix}.p0", zeros.llvm.type, *operands)
         )
 
-    def store_some(self, address: Value, value: Value, wanted: Value) -> None:
+    def store_some(self, address: Traced, value: Traced, wanted: Traced) -> None:
         operands = value.llvm, self._pointer(address), INT32(1), wanted.llvm
         call(self._builder, f"llvm.masked.store.{value.suffix}.p0", VOID, *operands)
 
-    def prefetch(self, address: Value) -> None:
+    def prefetch(self, address: Traced) -> None:
         """Start bringing a line into the L2 cache. Any address is safe."""
         call(self._builder, "llvm.prefetch.p0", VOID, self._pointer(address), INT32(0), INT32(2), INT32(1))
 
-    def lowest_bit(self, mask: Value) -> Any:
+    def lowest_bit(self, mask: Traced) -> Any:
         """The index of the lowest set bit of a mask that has one."""
         return mask.intrinsic("cttz", BOOL(1))
 
-    def count_bits(self, mask: Value) -> Any:
+    def count_bits(self, mask: Traced) -> Any:
         return mask.intrinsic("ctpop")
 
-    def when(self, condition: Value) -> AbstractContextManager[Any]:
+    def when(self, condition: Traced) -> AbstractContextManager[Any]:
         return self._builder.if_then(condition.llvm)
 
     def repeat(self, condition: Callable[[], Value]) -> Iterator[None]:
@@ -158,7 +159,7 @@ class Tracer:
             call(self._builder, "llvm.x86.sse.stmxcsr", VOID, mode._slot)
         return mode.value.to(INT64)
 
-    def set_float_mode(self, mode: Value) -> None:
+    def set_float_mode(self, mode: Traced) -> None:
         if self.target.processor.is_arm:
             call(self._builder, "llvm.aarch64.set.fpcr", VOID, mode.llvm)
         elif self.target.processor.is_x86:
@@ -167,7 +168,7 @@ class Tracer:
     def _type(self, kind: str, lanes: int) -> ir.Type:
         return ir.VectorType(self._types[kind], lanes) if lanes else self._types[kind]
 
-    def _pointer(self, address: Value) -> ir.Value:
+    def _pointer(self, address: Traced) -> ir.Value:
         return self._builder.inttoptr(address.llvm, POINTER)
 
 

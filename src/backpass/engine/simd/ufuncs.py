@@ -79,13 +79,13 @@ def where(condition: Value, yes: Any, no: Any) -> Value:
 
 
 @implements(np.maximum)
-def maximum(x: Value, y: Value) -> Value:
+def maximum(x: Value, y: Any) -> Value:
     """A NaN in x passes on."""
     return where(y > x, y, x)
 
 
 @implements(np.minimum)
-def minimum(x: Value, y: Value) -> Value:
+def minimum(x: Value, y: Any) -> Value:
     """A NaN in x passes on."""
     return where(y < x, y, x)
 
@@ -102,7 +102,7 @@ def power(x: Value, exponent: Value) -> Value:
     count = constant[0].constant if isinstance(constant, list) else constant
     if count < 1 or count % 1:
         raise TypeError("the engine compiles ** only for constant whole exponents from 1 up")
-    return math.prod([x] * (int(count) - 1), start=x)  # type: ignore[call-overload]
+    return math.prod([x] * (int(count) - 1), start=x)
 
 
 def multiply_add(x: Any, y: Any, z: Any) -> Value:
@@ -125,7 +125,7 @@ def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
 def _exp_parts(x: Value) -> tuple[Value, Value]:
     """(2^n, e^r - 1), where x = n log(2) + r. At the ends of the range 2^n is 0 or infinite."""
     fraction, bias = FRACTION_BITS[x.bits], EXPONENT_BIAS[x.bits]
-    x = np.minimum(np.maximum(x, -bias * math.log(2)), (bias + 1) * math.log(2))
+    x = minimum(maximum(x, -bias * math.log(2)), (bias + 1) * math.log(2))
     rounder = 1.5 * 2**fraction + bias  # adding it leaves n + bias in the low bits
     rounded = multiply_add(x, 1 / math.log(2), rounder)
     n = rounded - rounder
@@ -148,9 +148,9 @@ def expm1(x: Value) -> Value:
 
 @implements(np.tanh)
 def tanh(x: Value) -> Value:
-    scale, rest = _exp_parts(2 * np.minimum(np.abs(x), TANH_IS_ONE))
+    scale, rest = _exp_parts(2 * minimum(abs(x), TANH_IS_ONE))
     grown = multiply_add(scale, rest, scale - 1)
-    return np.copysign(grown / (grown + 2), x)
+    return (grown / (grown + 2)).intrinsic("copysign", x)
 
 
 @implements(np.log)
