@@ -11,6 +11,8 @@ _HOMES = {
     "Adam": "maths.optimizers",
     "AdamW": "maths.optimizers",
     "LBFGS": "maths.optimizers",
+    "Classifier": "estimators.classifier",
+    "Regressor": "estimators.regressor",
     "Network": "models.network",
     "MLPClassifier": "estimators.mlp_classifier",
     "MLPRegressor": "estimators.mlp_regressor",

@@ -26,6 +26,13 @@ def _restore(record: model_file.Record) -> Any:
         from backpass.models.network import Network
 
         return Network.from_record(record)
+    if record.kind == "table":
+        from backpass.estimators.classifier import Classifier
+        from backpass.estimators.regressor import Regressor
+        from backpass.models.table_model import TableModel
+
+        model = TableModel.from_record(record)
+        return (Regressor if model.target.task == "regression" else Classifier).restore(model)
     if record.kind in ("mlp_classifier", "mlp_regressor"):
         from backpass.estimators.mlp_classifier import MLPClassifier
         from backpass.estimators.mlp_regressor import MLPRegressor

@@ -85,7 +85,6 @@ def test_answers_are_marked(run):
         (["mine.py", "--function", "gradient"], "did you mean 'gradients'"),
         (["mine.py", "--layers", "3x3"], "sizes with commas"),
         (["mine.py", "--answers", "answers.toml"], "is a Python file"),
-        (["mine.py", "--format", "xml"], "unknown format"),
         (["net.json", "--loss", "huber"], "is for a Python file"),
     ],
 )

@@ -64,18 +64,23 @@ def test_a_cache_that_cannot_be_written_is_done_without(tmp_path, monkeypatch):
 
 @posix_only
 def test_a_forked_child_trains_to_the_same_bits():
-    run(THREADED_FIT + textwrap.dedent("""
+    run(
+        THREADED_FIT
+        + textwrap.dedent("""
         import os
         first = fit()
         if (child := os.fork()) == 0:
             os._exit(fit() != first)
         assert os.waitpid(child, 0)[1] == 0 and fit() == first
-    """))
+    """)
+    )
 
 
 @posix_only
 def test_ctrl_c_reaches_python_in_the_middle_of_an_epoch():
-    run(THREADED_FIT + textwrap.dedent("""
+    run(
+        THREADED_FIT
+        + textwrap.dedent("""
         import signal
         fit()
         net = Network([64, 2000, 2000, 1], ["relu", "relu", "sigmoid"], seed=0)
@@ -88,13 +93,15 @@ def test_ctrl_c_reaches_python_in_the_middle_of_an_epoch():
             assert np.isfinite(net.W[0]).all() and (net.W[0] != before).any()
         else:
             raise AssertionError
-    """))
+    """)
+    )
 
 
 @posix_only
 def test_nothing_is_touched_past_either_end_of_any_array():
     """Users' arrays and the engine's own blocks each lie against a page that faults."""
-    run(textwrap.dedent("""
+    run(
+        textwrap.dedent("""
         import ctypes, mmap, sys
         import numpy as np
         from scipy import sparse
@@ -122,7 +129,9 @@ def test_nothing_is_touched_past_either_end_of_any_array():
             assert_engine_matches(weights, X, Y, given=given)
             net = Network(weights.architecture.sizes, weights.architecture.activations, dtype=X.dtype, n_jobs=3)
             net.fit(given, Y, epochs=1, batch_size=1 + seed % 70, dropout=0.1)
-    """), PYTHONPATH=os.pathsep.join(sys.path))
+    """),
+        PYTHONPATH=os.pathsep.join(sys.path),
+    )
 
 
 def test_fits_and_predictions_in_parallel_threads_get_their_own_results():
@@ -156,4 +165,6 @@ def test_thread_limits_follow_n_jobs_and_joblibs_workers(monkeypatch):
 
 def test_the_quick_address_is_numpys_own():
     array = np.zeros((9, 9))
-    assert all(memory.address(view) == view.ctypes.data for view in (array, array[3:, 2:], array[::-1], array.T))
+    assert all(
+        memory.address(view) == view.ctypes.data for view in (array, array[3:, 2:], array[::-1], array.T)
+    )

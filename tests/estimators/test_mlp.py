@@ -25,7 +25,11 @@ def classifier(**options):
 @pytest.mark.parametrize("options", [{}, {"early_stopping": True}, {"solver": "lbfgs"}])
 def test_ctrl_c_propagates_and_leaves_a_usable_model(options, monkeypatch):
     real, calls = Trainer.epoch, iter(range(30))
-    monkeypatch.setattr(Trainer, "epoch", lambda *arguments: real(*arguments) if next(calls, None) is not None else interrupt())
+    monkeypatch.setattr(
+        Trainer,
+        "epoch",
+        lambda *arguments: real(*arguments) if next(calls, None) is not None else interrupt(),
+    )
 
     def interrupt():
         raise KeyboardInterrupt
@@ -62,7 +66,9 @@ def test_bad_input_is_refused_and_the_last_model_is_kept(options, arguments, cau
 def test_a_batch_of_zero_weights_is_skipped():
     weights = np.repeat([0.0, 1.0], 150)
     model = classifier(batch_size=50, shuffle=False).fit(X, label, sample_weight=weights)
-    assert np.array_equal(model.coefs_[0], classifier(batch_size=50, shuffle=False).fit(X[150:], label[150:]).coefs_[0])
+    assert np.array_equal(
+        model.coefs_[0], classifier(batch_size=50, shuffle=False).fit(X[150:], label[150:]).coefs_[0]
+    )
 
 
 def test_a_warm_start_on_new_data_trains_after_convergence():
@@ -106,7 +112,11 @@ def test_log_probabilities_stay_finite_far_from_the_boundary(y):
 @pytest.mark.parametrize(
     ("model", "arguments", "cause"),
     [
-        (classifier(), (np.c_[X, 1.7e9 + np.arange(300)], label), "column 4 of X reaches 1.7e.09.*backpass.Classifier"),
+        (
+            classifier(),
+            (np.c_[X, 1.7e9 + np.arange(300)], label),
+            "column 4 of X reaches 1.7e.09.*backpass.Classifier",
+        ),
         (MLPRegressor(random_state=0), (X, number * 1e-3), "targets vary by only.*backpass.Regressor"),
         (MLPRegressor(random_state=0), (X, number + 1e5), "targets reach"),
     ],
@@ -151,17 +161,23 @@ def test_a_pickled_model_goes_on_to_the_same_bits():
     assert np.array_equal(twin.partial_fit(X, label).coefs_[0], model.partial_fit(X, label).coefs_[0])
 
 
-@pytest.mark.parametrize(("class_weight", "factors"), [({1: 5}, [1, 5]), ("balanced", 150 / np.bincount(label))])
+@pytest.mark.parametrize(
+    ("class_weight", "factors"), [({1: 5}, [1, 5]), ("balanced", 150 / np.bincount(label))]
+)
 def test_class_weights_are_sample_weights(class_weight, factors):
     by_row = classifier().fit(X, label, sample_weight=np.take(factors, label))
-    np.testing.assert_allclose(classifier(class_weight=class_weight).fit(X, label).coefs_[0], by_row.coefs_[0])
+    np.testing.assert_allclose(
+        classifier(class_weight=class_weight).fit(X, label).coefs_[0], by_row.coefs_[0]
+    )
 
 
 def test_dropout_is_seeded_and_only_in_training():
     first, second = (classifier(dropout=0.5).fit(X, label) for _ in range(2))
     assert np.array_equal(first.coefs_[0], second.coefs_[0])
     assert not np.allclose(first.coefs_[0], classifier().fit(X, label).coefs_[0])
-    logits = np.maximum(X @ first.coefs_[0] + first.intercepts_[0], 0) @ first.coefs_[1] + first.intercepts_[1]
+    logits = (
+        np.maximum(X @ first.coefs_[0] + first.intercepts_[0], 0) @ first.coefs_[1] + first.intercepts_[1]
+    )
     np.testing.assert_allclose(first.predict_proba(X)[:, 1:], 1 / (1 + np.exp(-logits)))
 
 

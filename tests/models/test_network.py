@@ -33,7 +33,9 @@ def test_gradient_descent_reaches_ridge_regression():
 
 
 @pytest.mark.parametrize("batch_size", [1, 16, None, 1000])
-@pytest.mark.parametrize("optimizer", [SGD(0.03, 0.9), SGD(0.03, 0.9, nesterov=True), Adam(0.02), AdamW(0.02)])
+@pytest.mark.parametrize(
+    "optimizer", [SGD(0.03, 0.9), SGD(0.03, 0.9, nesterov=True), Adam(0.02), AdamW(0.02)]
+)
 def test_every_optimizer_and_batch_size_learns_a_product(optimizer, batch_size):
     net = small().fit(X, y, optimizer, epochs=1500, batch_size=batch_size, schedule="cosine")
     assert np.mean((net.predict(X)[:, 0] > 0.5) == y) > 0.95
@@ -42,7 +44,9 @@ def test_every_optimizer_and_batch_size_learns_a_product(optimizer, batch_size):
 
 def test_the_quantile_loss_finds_the_quantile():
     values = random.exponential(size=2001)
-    net = Network([1, 1], "identity", Quantile(0.9)).fit(0 * values[:, None], values, Adam(0.1), 500, schedule="linear")
+    net = Network([1, 1], "identity", Quantile(0.9)).fit(
+        0 * values[:, None], values, Adam(0.1), 500, schedule="linear"
+    )
     assert net.b[0][0] == pytest.approx(np.quantile(values, 0.9), abs=0.02)
 
 
@@ -58,14 +62,20 @@ def test_a_full_batch_step_is_minus_the_rate_times_the_gradient():
 def test_whole_row_weights_are_repeated_rows():
     counts = random.integers(0, 4, len(X))
     weighted = small().gradients(X, y, l2=1, sample_weight=counts)
-    np.testing.assert_allclose(weighted.dW[0], small().gradients(X.repeat(counts, 0), y.repeat(counts), l2=1).dW[0])
+    np.testing.assert_allclose(
+        weighted.dW[0], small().gradients(X.repeat(counts, 0), y.repeat(counts), l2=1).dW[0]
+    )
 
 
 def test_theta_weights_and_pickles_all_give_the_same_network():
     net = small().fit(X, y, epochs=3)
     names = ["tanh", "sigmoid"]
     columns = [b[:, None] for b in net.b]
-    for twin in Network.from_theta(net.to_theta(), names), Network.from_weights(net.W, columns, names), pickle.loads(pickle.dumps(net)):
+    for twin in (
+        Network.from_theta(net.to_theta(), names),
+        Network.from_weights(net.W, columns, names),
+        pickle.loads(pickle.dumps(net)),
+    ):
         assert np.array_equal(twin.predict(X), net.predict(X))
         twin.W[1][:] = 0
         assert np.ptp(twin.predict(X)) == 0 < np.ptp(net.predict(X))
@@ -95,12 +105,16 @@ def read_only(array):
 def test_every_kind_of_array_gives_the_same_bits(form):
     bits, labels = 1.0 * (X > 0), 1.0 * y[:, None]
     right = small().fit(bits, labels, epochs=2, batch_size=9).predict(bits)
-    assert np.array_equal(small().fit(form(bits), form(labels), epochs=2, batch_size=9).predict(form(bits)), right)
+    assert np.array_equal(
+        small().fit(form(bits), form(labels), epochs=2, batch_size=9).predict(form(bits)), right
+    )
 
 
 def test_sparse_input_is_never_made_dense():
     rows = np.arange(200_000)
-    wide = sparse.coo_array((np.ones(len(rows)), (rows, rows)), shape=(len(rows), 1_000_000))  # 800 GB if dense
+    wide = sparse.coo_array(
+        (np.ones(len(rows)), (rows, rows)), shape=(len(rows), 1_000_000)
+    )  # 800 GB if dense
     net = Network([1_000_000, 1], dtype="f4", seed=0).fit(wide, rows % 2, Adam(0.5), epochs=1)
     assert np.array_equal(net.predict(wide)[:, 0] > 0.5, rows % 2)
 
@@ -167,7 +181,10 @@ def test_prediction_refuses_a_nan_and_then_works_again(rows):
     assert net.predict(X[:0]).shape == (0, 1)
 
 
-@pytest.mark.parametrize(("Y", "cause"), [([0, 3], "class numbers from 0 to 2"), ([0, 0.5], "class numbers"), ([[1, 1, 0]] * 2, "sum to 1")])
+@pytest.mark.parametrize(
+    ("Y", "cause"),
+    [([0, 3], "class numbers from 0 to 2"), ([0, 0.5], "class numbers"), ([[1, 1, 0]] * 2, "sum to 1")],
+)
 def test_softmax_targets_are_checked(Y, cause):
     with pytest.raises(InputError, match=cause):
         Network([3, 3], "softmax").cost(X[:2], Y)
@@ -185,7 +202,10 @@ def test_a_network_too_large_for_memory_is_refused_at_once():
         Network([10**6, 10**7, 1])
 
 
-@pytest.mark.parametrize(("size", "rate", "cause"), [(1, 50, "the learning rate, 50, is too high"), (1e6, 0.01, "column 0 of X reaches")])
+@pytest.mark.parametrize(
+    ("size", "rate", "cause"),
+    [(1, 50, "the learning rate, 50, is too high"), (1e6, 0.01, "column 0 of X reaches")],
+)
 def test_divergence_names_its_cause_and_keeps_the_weights(size, rate, cause):
     net = Network([3, 5, 1], "identity", "squared_error", seed=0)
     before = net.predict(X)

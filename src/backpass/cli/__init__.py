@@ -1,9 +1,8 @@
 """The `backpass` command. Each command is a module with a `command` function, which imports what it needs."""
 
-import logging
+import io
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -33,13 +32,13 @@ def build() -> typer.Typer:
         """A fast multilayer perceptron that shows its work."""
 
     for name in COMMANDS:
-        if find_spec(f"{__name__}.{name}"):
-            app.command(name)(import_module(f"{__name__}.{name}").command)
+        app.command(name)(import_module(f"{__name__}.{name}").command)
     return app
 
 
 def main() -> None:
-    logging.basicConfig(format="%(message)s")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build()(prog_name="backpass")
     except (InputError, MemoryError) as error:

@@ -1,15 +1,14 @@
 """`backpass check`: name the mistake in a function or in a calculation by hand."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
+from backpass.cli.output import Format, FormatOption, print_json
+from backpass.cli.sizes import layer_sizes
 from backpass.cli.terminal import plain
-from backpass.errors import InputError, require, unknown
-
-FORMATS = ("text", "json")
+from backpass.errors import require
 
 
 def command(
@@ -30,7 +29,7 @@ def command(
         Path | None, Option(metavar="FILE", help="Mark these answers to the SPEC, worked by hand.")
     ] = None,
     seed: Annotated[int, Option(metavar="N", help="Chooses the numbers that are tried.")] = 0,
-    format: Annotated[str, Option(metavar="text|json", help="Default: text.", show_default=False)] = "text",
+    output_format: FormatOption = Format.text,
 ) -> None:
     """Name the mistake in your own backpropagation.
 
@@ -40,8 +39,6 @@ def command(
     from backpass.explain import checking
     from backpass.explain.spec import read_spec
 
-    if format not in FORMATS:
-        raise unknown("format", format, FORMATS)
     require(seed >= 0, f"--seed must be 0 or more, not {seed}")
     require(
         path.suffix != ".ipynb", f"{path} is a notebook: call backpass.check(gradients) in one of its cells"
@@ -60,8 +57,8 @@ def command(
             report = checking.check_answers(spec, checking.read_answers(answers, spec))
         else:
             report = checking.check_differences(spec, seed)
-    if format == "json":
-        print(json.dumps(report.to_dict(), indent=2))
+    if output_format is Format.json:
+        print_json(report.to_dict())
     else:
         print(*map(plain, str(report).split("\n")), sep="\n")
     raise Exit(0 if report.ok else 1)
@@ -73,8 +70,5 @@ def _options(activations: str | None, loss: str | None, layers: str | None) -> d
     if activations is not None:
         options["activations"] = activations.split(",") if "," in activations else activations
     if layers is not None:
-        try:
-            options["layers"] = [int(size) for size in layers.split(",")]
-        except ValueError:
-            raise InputError(f"--layers takes sizes with commas, as in 3,3,1, not {layers!r}") from None
+        options["layers"] = layer_sizes(layers)
     return options

@@ -7,15 +7,17 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from backpass.cli.output import check_outputs
+from backpass.cli.sizes import layer_sizes
 from backpass.cli.terminal import note
-from backpass.errors import InputError, require
+from backpass.errors import InputError
 from backpass.files import replacing
 
 
 def command(
     path: Annotated[
         Path | None,
-        Argument(metavar="SPEC", help="A network and its examples, in JSON or TOML. Default: an exercise."),
+        Argument(metavar="SPEC|MODEL", help="A network in JSON or TOML, or a model. Default: an exercise."),
     ] = None,
     notation: Annotated[
         str | None,
@@ -62,17 +64,32 @@ def command(
     save_spec: Annotated[
         Path | None, Option(metavar="FILE", help="Also write the network as a JSON SPEC.")
     ] = None,
+    data: Annotated[Path | None, Option(metavar="FILE", help="For a MODEL: a table with the target.")] = None,
+    row: Annotated[int, Option(metavar="N", help="The row of that table.")] = 1,
+    target: Annotated[
+        str | None, Option(metavar="COL", help="Its target, if the MODEL does not know.")
+    ] = None,
 ) -> None:
     """Show every number of a forward pass, backpropagation and an update."""
     from backpass.explain.exercise import exercise
     from backpass.explain.explanation import as_json, explain
     from backpass.explain.spec import document_of, read_document, spec_of
+    from backpass.storage.model_file import looks_like_model
 
-    _refuse_overwriting({"SPEC": path, "--output": output, "--save-spec": save_spec})
+    check_outputs({"--output": output, "--save-spec": save_spec}, {"SPEC": path, "--data": data})
     recipe = _given(layers=layers, seed=seed, activations=activations, loss=loss, examples=examples)
     if path:
         for option in recipe:
             raise InputError(f"--{option} is for making an exercise: drop it, or drop {path}")
+    if path and looks_like_model(path):
+        from backpass.cli.model_rows import spec_of_row
+
+        if data is None:
+            raise InputError(f"{path} is a trained model: give it a row to work on with --data FILE")
+        spec, usual = spec_of_row(path, data, row, target), "layer"
+    elif data:
+        raise InputError("--data is for a trained model: name its file in place of the SPEC")
+    elif path:
         document = read_document(path)
         spec, usual = spec_of(document, source=path), "theta" if "Theta" in document else "layer"
     else:
@@ -110,15 +127,5 @@ def _listed(recipe: dict[str, Any]) -> dict[str, Any]:
     if "activations" in listed:
         listed["activations"] = listed["activations"].split(",")
     if (layers := listed.pop("layers", None)) is not None:
-        try:
-            listed["sizes"] = [int(size) for size in layers.split(",")]
-        except ValueError:
-            raise InputError(f"--layers takes sizes with commas, as in 2,4,1, not {layers!r}") from None
+        listed["sizes"] = layer_sizes(layers)
     return listed
-
-
-def _refuse_overwriting(paths: dict[str, Path | None]) -> None:
-    seen: dict[Path, str] = {}
-    for name, path in _given(**paths).items():
-        other = seen.setdefault(path.resolve(), name)
-        require(other == name, f"{name} would overwrite {path}, which is also {other}: choose another file")

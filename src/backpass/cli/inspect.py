@@ -1,73 +1,88 @@
-"""`backpass inspect`: show how a file is read."""
+"""`backpass inspect`: show how a file is read, or describe a model."""
 
-import io
-import json
-import sys
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from backpass.cli import reading
-from backpass.cli.terminal import note, plain
-
-if TYPE_CHECKING:
-    from backpass.tables.options import ReadOptions
+from backpass.cli.output import Format, FormatOption, print_json, print_rows, print_scores
+from backpass.cli.terminal import plain
 
 MOST_CHARACTERS = 40
+MOST_CLASSES_SHOWN = 8
 
 
-class Format(StrEnum):
-    text = "text"
-    json = "json"
-
-
+@reading.with_flags(guessing=True)
 def command(
-    file: Annotated[str, typer.Argument(metavar="FILE", help="A table, or - for standard input.")],
+    file: Annotated[
+        str, typer.Argument(metavar="FILE|MODEL", help="A table, - for standard input, or a model.")
+    ],
     target: Annotated[
         str | None, typer.Option(metavar="COL", help="Check this column as the target.")
     ] = None,
-    output_format: Annotated[Format, typer.Option("--format", help="How to print the result.")] = Format.text,
-    separator: reading.Separator = None,
-    header: reading.Header = None,
-    skip: reading.Skip = None,
-    quotes: reading.Quotes = True,
-    encoding: reading.Encoding = None,
-    sheet: reading.Sheet = None,
-    decimal: reading.Decimal = None,
-    date_order: reading.DateOrder = None,
-    missing: reading.Missing = None,
-    not_missing: reading.NotMissing = None,
-    categorical: reading.Categorical = None,
-    numeric: reading.Numeric = None,
-    keep_case: reading.KeepCase = None,
-    drop: reading.Drop = None,
+    output_format: FormatOption = Format.text,
+    **flags: Any,
 ) -> None:
-    """Show how a file is read: each column's kind, missing values and range."""
-    _inspect_table(file, reading.read_options(locals()), output_format)
+    """Show how a table is read, column by column, or describe a model."""
+    from backpass.storage.model_file import looks_like_model
+
+    if looks_like_model(file) or file.lower().endswith(".safetensors"):
+        result, show = _describe_model(file), _print_model
+    else:
+        result, show = _describe_table(file, reading.read_options(flags, target=target)), _print_table
+    (print_json if output_format is Format.json else show)(result)
 
 
-def _inspect_table(file: str, options: "ReadOptions", output_format: Format) -> None:
-    from backpass.tables.files import read_table
+def _describe_table(file: str, options: Any) -> dict[str, Any]:
     from backpass.tables.summary import summarise, warnings
 
-    table = read_table(file, options)
-    for text in (*table.notes, *warnings(table)):
-        note(f"note: {plain(text)}")
-    columns = [summarise(column, table.values[column.name]) for column in table.columns]
-    if output_format is Format.json:
-        print(json.dumps({"rows": table.rows, "columns": columns}, indent=2))
-        return
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    print(f"{table.rows:,} rows, {len(columns):,} columns")
-    lines = [("column", "kind", "missing", "values")]
-    lines += [
-        (_short(entry["name"]), entry["kind"], f"{entry['missing']:,}", _values(entry)) for entry in columns
-    ]
-    name_width, kind_width, missing_width = (max(len(line[place]) for line in lines) for place in range(3))
-    for name, kind, absent, values in lines:
-        print(f"{name:<{name_width}}  {kind:<{kind_width}}  {absent:>{missing_width}}  {values}".rstrip())
+    table = reading.read(file, options)
+    for text in warnings(table):
+        reading.tell(text)
+    return {
+        "rows": table.rows,
+        "columns": [summarise(column, table.values[column.name]) for column in table.columns],
+    }
+
+
+def _print_table(result: dict[str, Any]) -> None:
+    print(f"{result['rows']:,} rows, {len(result['columns']):,} columns")
+    lines = [(_short(c["name"]), c["kind"], f"{c['missing']:,}", _values(c)) for c in result["columns"]]
+    print_rows([("column", "kind", "missing", "values"), *lines], right=[2])
+
+
+def _describe_model(path: str) -> dict[str, Any]:
+    from backpass.models.description import describe
+    from backpass.storage import model_file
+
+    record = model_file.read(path)
+    with model_file.understood(path):
+        return describe(record)
+
+
+def _print_model(result: dict[str, Any]) -> None:
+    lines = [("model", result["kind"])]
+    lines += [(name, result[name]) for name in ("task", "target") if result.get(name)]
+    if classes := result.get("classes"):
+        listed = ", ".join(_short(str(label)) for label in classes[:MOST_CLASSES_SHOWN])
+        lines.append(
+            ("classes", f"{len(classes):,}: {listed}" + ", ..." * (len(classes) > MOST_CLASSES_SHOWN))
+        )
+    lines += [("loss", result["loss"]), ("parameters", f"{result['parameters']:,}")]
+    for number, network in enumerate(result["networks"], 1):
+        layers = "-".join(map(str, network["sizes"]))
+        lines.append((f"network {number}", f"{layers} ({', '.join(network['activations'])})"))
+    if "rows" in result:
+        lines.append(("trained on", f"{result['rows']:,} rows, for {result['epochs']:,} epochs"))
+    print_rows(lines)
+    if result.get("columns"):
+        used = [(_short(column["name"]), column["kind"]) for column in result["columns"]]
+        unused = [(_short(name), f"not used: {why}") for name, why in result["left_out"].items()]
+        print()
+        print_rows([("column", "kind"), *used, *unused])
+    if scores := result.get("metrics"):
+        print()
+        print_scores(scores, f"{scores['rows']:,} held-out rows")
 
 
 def _short(text: str) -> str:

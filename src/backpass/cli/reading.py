@@ -1,48 +1,76 @@
-"""The flags that say how to read a file, shared by every command that takes one."""
+"""The arguments of the commands that read a table, among them the flags that override each guess about it."""
 
+import inspect
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from backpass.cli.terminal import note, plain
+
 if TYPE_CHECKING:
+    from backpass.tables.columns import Table
     from backpass.tables.options import ReadOptions
 
+Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that train saved.")]
+Jobs = Annotated[int | None, typer.Option(metavar="N", help="The most threads to use. Default: every core.")]
 
-def _option(name: str, metavar: str | None, text: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=text, show_default=False)
-
-
-Separator = Annotated[str | None, _option("--separator", "CHAR", "One character, tab or whitespace.")]
-Header = Annotated[
-    bool | None, _option("--header/--no-header", None, "Whether the first row names the columns.")
-]
-Skip = Annotated[int | None, _option("--skip", "N", "The number of lines above the table.")]
-Quotes = Annotated[bool, _option("--quotes/--no-quotes", None, "Whether quotation marks enclose cells.")]
-Encoding = Annotated[str | None, _option("--encoding", "NAME", "The text encoding, such as shift_jis.")]
-Sheet = Annotated[str | None, _option("--sheet", "NAME", "A workbook's sheet, by name or number.")]
-Decimal = Annotated[str | None, _option("--decimal", "MARK", "The decimal mark: . or ,")]
-DateOrder = Annotated[str | None, _option("--date-order", "ORDER", "How to read 01/02/03: dmy, mdy or ymd.")]
-Missing = Annotated[
-    list[str] | None, _option("--missing", "VALUE", "A value that means missing. Repeatable.")
-]
-NotMissing = Annotated[
-    list[str] | None,
-    _option("--not-missing", "VALUE", "A real value that looks missing, such as NA. Repeatable."),
-]
-Categorical = Annotated[list[str] | None, _option("--categorical", "COL", "Read as categories. Repeatable.")]
-Numeric = Annotated[list[str] | None, _option("--numeric", "COL", "Read as numbers. Repeatable.")]
-KeepCase = Annotated[list[str] | None, _option("--keep-case", "COL", "Keep a and A apart. Repeatable.")]
-Drop = Annotated[list[str] | None, _option("--drop", "COL", "Leave a column out. Repeatable.")]
+# A field of `ReadOptions`: its type, flag, placeholder and help.
+FLAGS: dict[str, tuple[Any, str, str | None, str]] = {
+    "separator": (str, "--separator", "CHAR", "One character, tab or whitespace."),
+    "header": (bool, "--header/--no-header", None, "Whether the first row names the columns."),
+    "skip": (int, "--skip", "N", "The number of lines above the table."),
+    "quotes": (bool, "--quotes/--no-quotes", None, "Whether quotation marks enclose cells."),
+    "encoding": (str, "--encoding", "NAME", "The text encoding, such as shift_jis."),
+    "sheet": (str, "--sheet", "NAME", "A workbook's sheet, by name or number."),
+    "decimal": (str, "--decimal", "MARK", "The decimal mark: . or ,"),
+    "date_order": (str, "--date-order", "ORDER", "How to read 01/02/03: dmy, mdy or ymd."),
+    "missing": (list[str], "--missing", "VALUE", "A value that means missing. Repeatable."),
+    "not_missing": (list[str], "--not-missing", "VALUE", "A real value that looks missing. Repeatable."),
+    "categorical": (list[str], "--categorical", "COL", "Read as categories. Repeatable."),
+    "numeric": (list[str], "--numeric", "COL", "Read as numbers. Repeatable."),
+    "keep_case": (list[str], "--keep-case", "COL", "Keep a and A apart. Repeatable."),
+    "drop": (list[str], "--drop", "COL", "Leave a column out. Repeatable."),
+}
+GUESSES = ("categorical", "numeric", "keep_case", "drop")  # a model has settled these
 
 
-def read_options(arguments: dict[str, Any]) -> "ReadOptions":
-    """The options among a command's arguments, which are named as the fields of `ReadOptions` are.
+def with_flags(*, guessing: bool) -> Callable[[Any], Any]:
+    """Give a command the flags, which reach it as `**flags`."""
 
-    Call it first in a command, as `read_options(locals())`.
-    """
-    from dataclasses import fields
+    def decorate(command: Any) -> Any:
+        *parameters, _ = inspect.signature(command).parameters.values()
+        for name, (kind, flag, placeholder, text) in FLAGS.items():
+            if guessing or name not in GUESSES:
+                option = typer.Option(flag, metavar=placeholder, help=text, show_default=False)
+                command.__annotations__[name] = annotation = Annotated[kind | None, option]
+                parameters.append(
+                    inspect.Parameter(
+                        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+                    )
+                )
+        command.__signature__ = inspect.Signature(parameters)
+        return command
 
+    return decorate
+
+
+def read_options(flags: Mapping[str, Any], **others: Any) -> "ReadOptions":
     from backpass.tables.options import ReadOptions
 
-    names = [field.name for field in fields(ReadOptions)]
-    return ReadOptions(**{name: arguments[name] for name in names if arguments.get(name) is not None})
+    return ReadOptions(**{name: value for name, value in {**flags, **others}.items() if value is not None})
+
+
+def tell(text: str) -> None:
+    note(f"note: {plain(text)}")
+
+
+def read(file: str | Path, options: "ReadOptions", known: Any = None) -> "Table":
+    """The table in a file, after telling the user of anything unusual in it."""
+    from backpass.tables.files import read_table
+
+    table = read_table(file, options, known=known)
+    for text in table.notes:
+        tell(text)
+    return table

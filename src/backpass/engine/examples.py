@@ -1,5 +1,6 @@
 """Users' arrays, checked and put in a form that compiled code can read without going out of bounds."""
 
+import copy
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from backpass.engine.memory import address
+from backpass.engine.ramps import Ramps
 from backpass.engine.records import Data
 from backpass.errors import InputError, require
 from backpass.maths.architecture import Architecture
@@ -71,6 +73,8 @@ class Inputs:
             )
         self.rows: int = X.shape[0]
         self.dense = None if sparse else _with_adjacent_columns(X)
+        self.columns, self.dtype, self._finite = columns, dtype, False
+        self.ramps: Ramps | None = None
         if sparse:
             self._take_sparse(X, dtype)
 
@@ -97,13 +101,29 @@ class Inputs:
             self.values, "X", lambda i: (int(self.starts.searchsorted(i, "right")) - 1, int(self.indices[i]))
         )
 
+    def through(self, ramps: Ramps) -> "Inputs":
+        """The inputs that ramps make from this dense X, which is not copied."""
+        assert self.dense is not None
+        assert (ramps.sources, ramps.dtype) == (self.dense.shape[1], self.dtype)
+        made = copy.copy(self)
+        made.ramps, made.columns = ramps, ramps.count
+        return made
+
+    def finite(self) -> Any:
+        """The dense X, or None, once it is known to hold no NaN or infinity."""
+        if self.dense is not None and not self._finite:
+            require_finite(self.dense, "X")
+        self._finite = True
+        return self.dense
+
     def has_zeros(self) -> bool:
-        if self.dense is None:
-            return False
+        if self.dense is None or self.ramps:
+            return self.dense is not None
         sample = self.dense[:: max(1, self.rows // SAMPLE_ROWS)]
         return int(np.count_nonzero(sample == 0)) > WORTHWHILE_ZEROS * sample.size
 
     def describe(self, data: Data) -> None:
+        data.ramps = self.ramps.address if self.ramps else 0
         if self.dense is not None:
             data.X, data.X_step = address(self.dense), self.dense.strides[0]
         else:
@@ -120,10 +140,10 @@ class Examples:
     ) -> None:
         self.architecture, self.dtype = architecture, dtype
         self.inputs = X if isinstance(X, Inputs) else Inputs(X, architecture.sizes[0], dtype)
+        assert (self.inputs.columns, self.inputs.dtype) == (architecture.sizes[0], dtype)
         self.rows = rows = self.inputs.rows
         require(rows, "X has no rows")
-        if self.inputs.dense is not None:
-            require_finite(self.inputs.dense, "X")
+        self.inputs.finite()
         self.Y = self._targets(Y)
         self.weights = None if weights is None else row_weights(weights, rows)
 
@@ -151,13 +171,13 @@ class Examples:
         data.weights = 0 if self.weights is None else address(self.weights)
 
 
-def row_weights(given: Any, rows: int) -> np.ndarray:
-    weights = numbers(given, np.float64, "sample_weight")
+def row_weights(given: Any, rows: int, name: str = "sample_weight") -> np.ndarray:
+    weights = numbers(given, np.float64, name)
     weights = np.full(rows, weights) if weights.ndim == 0 else np.ascontiguousarray(weights)
-    require(weights.shape == (rows,), f"sample_weight must have shape {(rows,)}, not {weights.shape}")
-    require_finite(weights, "sample_weight")
-    require(weights.min() >= 0, f"Negative values in sample_weight: one is {weights.min():g}")
-    require(weights.max() > 0, "sample_weight is all zero: at least one weight must be above zero")
+    require(weights.shape == (rows,), f"{name} must have shape {(rows,)}, not {weights.shape}")
+    require_finite(weights, name)
+    require(weights.min() >= 0, f"Negative values in {name}: one is {weights.min():g}")
+    require(weights.max() > 0, f"{name} is all zero: at least one weight must be above zero")
     return weights
 
 

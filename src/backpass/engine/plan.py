@@ -12,9 +12,7 @@ from backpass.engine.target import Target
 from backpass.engine.workspace import BLOCK_INPUTS
 from backpass.maths.architecture import Architecture
 
-WORK_PER_THREAD = (
-    20_000  # about 3 microseconds: with less in a step, meeting the others costs more than it saves
-)
+WORK_PER_THREAD = 75_000  # about 15 microseconds: with less, passing data between cores eats the gain
 WORK_PER_CALL = 150_000_000  # about 30 ms a thread, after which Python gets to notice Ctrl-C
 UNIT_WORK = 24  # an activation and its slope, for one vector
 UPDATE_WORK = 20  # Adam's square root and division, for one vector
@@ -109,7 +107,7 @@ def training(costs: Costs, batch: int, n_jobs: int | None) -> Plan:
 
 def prediction(costs: Costs, rows: int, n_jobs: int | None) -> Plan:
     """A round is what one call does. Waking the helpers takes long, so each must have much to do."""
-    count = threads.choose(rows * costs.row / (16 * WORK_PER_THREAD), n_jobs)
+    count = threads.choose(rows * costs.row / (4 * WORK_PER_THREAD), n_jobs)
     chunk_rows = min(costs.chunk_rows(1), _ceiling(rows, count))
     round_rows = count * max(chunk_rows, WORK_PER_CALL // costs.row)
     return Plan(count, chunk_rows, round_rows, chunk_rows, (1, 1), 1)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from backpass.engine import compiler, plan
-from backpass.engine.examples import Inputs, require_finite, row_order
+from backpass.engine.examples import Inputs, row_order
 from backpass.engine.kernels import outputs
 from backpass.engine.memory import address
 from backpass.engine.parameters import Parameters
@@ -51,6 +51,7 @@ def predict(
     """
     sizes = source.architecture.sizes
     inputs = X if type(X) is Inputs else Inputs(X, sizes[0], source.dtype)
+    assert (inputs.columns, inputs.dtype) == (sizes[0], source.dtype)
     order = None if rows is None else row_order(rows, inputs.rows)
     count, sparse = inputs.rows if order is None else len(order), inputs.dense is None
     key, count_planned = (logits, sparse, max(count, FEW_ROWS), n_jobs), max(count, FEW_ROWS)
@@ -77,6 +78,6 @@ def predict(
         if predictor.run(
             workspace.address, data.X, address(out), first, min(count, first + predictor.round_rows)
         ):
-            require_finite(inputs.dense, "X")
+            inputs.finite()
     idle.append(predictor)
     return out

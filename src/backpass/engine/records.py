@@ -90,7 +90,8 @@ class Product(ctypes.Structure):
     depth: int
     vectors: int
     masks: Address  # the count of non-zeros in left, then a bit mask of them for each row; or 0
-    ahead: Address  # the block of right that comes next
+    next_left: Address  # what to fetch meanwhile, or 0 if all is in cache
+    next_right: Address
 
 
 @record
@@ -146,6 +147,8 @@ class Seat(ctypes.Structure):
     tasks: int
     threads: int
     gap: GAP
+    taken: Atomic  # how many of this thread's tasks have been started
+    last_gap: GAP
 
 
 @record
@@ -156,9 +159,6 @@ class Team(ctypes.Structure):
     pause: Kernel
     give_way: Kernel  # the operating system's yield
     led: Atomic  # the threads of the job that is being led, or 0
-    gap: GAP
-    next_task: Atomic
-    last_gap: GAP
 
 
 @record
@@ -169,6 +169,7 @@ class Kernels(ctypes.Structure):
     mask_rows: Kernel
     mask_columns: Kernel
     gather: Kernel
+    expand: Kernel
     transpose: Kernel
     drop: Kernel
     scale: Kernel
@@ -179,6 +180,7 @@ class Data(ctypes.Structure):
     X: Address  # 0 if the rows are `sparse`
     X_step: int
     sparse: Lists
+    ramps: Address  # or 0. If not, the inputs are made from X by `maths.ramps`, whose fields lie here in turn
     Y: Address  # targets, a row per example; or where predictions go
     Y_step: int
     labels: Int64s  # in place of Y: the index of each example's class
@@ -213,6 +215,7 @@ class Job(ctypes.Structure):
     vector: int
     panel_shift: int
     depth_shift: int
+    prefetching: bool
     layers: Annotated[Any, Layer]
     last: int  # L
     data: Data

@@ -3,6 +3,7 @@
 import ctypes
 import math
 from collections.abc import Sequence
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -78,7 +79,7 @@ class Trainer:
             settings,
             examples,
         )
-        self.rate = optimizer.learning_rate
+        self.rate, self._cancelled = optimizer.learning_rate, False
         batch, sparse = min(settings.batch_size or rows, rows), inputs.dense is None
         costs = plan.Costs.of(architecture, target, len(inputs.values) // inputs.rows if sparse else None)
         self.plan = chosen = plan.training(costs, batch, settings.n_jobs)
@@ -152,6 +153,10 @@ class Trainer:
         job.table_start, job.corrections = first, memory.address(self._table)
         job.rate_factors = job.corrections + 8 * count
 
+    def cancel(self) -> None:
+        """From another thread: make a running epoch, and any later one, raise `CancelledError`."""
+        self._cancelled = True
+
     def epoch(self, order: np.ndarray) -> Cost:
         """Update from these rows, a batch at a time. A sparse row may come only once.
 
@@ -168,6 +173,8 @@ class Trainer:
         progress.position = progress.batch_stop = position = 0
         progress.step = parameters.steps
         while position < rows:
+            if self._cancelled:
+                raise CancelledError
             steps = min(rounds, (rows - position) // job.batch_rows + 2)
             if not job.table_start <= progress.step <= self._table_stop - steps:
                 self._extend_table(progress.step, steps)

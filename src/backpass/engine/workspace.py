@@ -13,6 +13,7 @@ from backpass.engine.target import host_target
 from backpass.engine.threads import helpers
 from backpass.engine.weights import Weights
 
+CACHED_BYTES = 1 << 17  # with no more weights than this, all of a step stays in L2
 BLOCK_INPUTS = 256  # the most inputs in a block of weights: its gradient stays in L2 until the update
 
 
@@ -39,6 +40,7 @@ class Workspace:
         job.item, job.vector, job.chunk_rows, job.most_threads = target.item, target.vector, rows, threads
         job.panel_shift, job.depth_shift = target.panel.bit_length() - 1, target.depth.bit_length() - 1
         job.row_groups = job.column_groups = 1
+        job.prefetching = architecture.parameters * target.item > CACHED_BYTES
         self.address = ctypes.addressof(job)
 
         self._layers = (Layer * (last + 1))()

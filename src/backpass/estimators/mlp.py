@@ -103,7 +103,10 @@ class BaseMLP(BaseEstimator, ABC):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, classes: Any, incremental: bool) -> Self:
         """Bad input leaves the estimator as it was, and so does divergence unless the fit started afresh."""
-        before, fresh = dict(self.__dict__), not (hasattr(self, "coefs_") and (incremental or self.warm_start))
+        before, fresh = (
+            dict(self.__dict__),
+            not (hasattr(self, "coefs_") and (incremental or self.warm_start)),
+        )
         try:
             if not (incremental and self._has_same_parameters()):
                 self._validate_params()

@@ -7,17 +7,16 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.utils._param_validation import StrOptions
-from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import unique_labels
 
-from backpass.engine.examples import Examples, is_sparse, row_weights
+from backpass.engine.examples import Examples, is_sparse
 from backpass.errors import InputError, require
 from backpass.estimators.mlp import BaseMLP, has_epochs
 from backpass.estimators.mlp_settings import CONSTRAINTS
 from backpass.maths.activations import Activation, log_softmax, softplus
 from backpass.maths.losses import CrossEntropy, Loss
-from backpass.models.choices import class_factors
+from backpass.models.choices import weighted_by_class
 
 
 def _labels(y: Any) -> np.ndarray:
@@ -158,12 +157,10 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         if self.class_weight is None:
             return weights
         require(y.ndim == 1, "class_weight needs one class a row: give sample_weight for a multilabel y")
-        if isinstance(self.class_weight, dict):
-            factors = class_factors(self.class_weight, self.classes_)[self.classes_.searchsorted(y)]
-        else:
-            require(not incremental, "partial_fit cannot balance classes that it has yet to see: give a dict")
-            factors = compute_sample_weight("balanced", y)
-        return row_weights(factors if weights is None else factors * weights, len(y))
+        foreseen = not incremental or isinstance(self.class_weight, dict)
+        require(foreseen, "partial_fit cannot balance classes that it has yet to see: give a dict")
+        weights = np.ones(len(y)) if weights is None else weights
+        return weighted_by_class(weights, self.classes_.searchsorted(y), self.classes_, self.class_weight)
 
     def _loss(self, dtype: np.dtype) -> Loss:
         return CrossEntropy(ceiling=-math.log(np.finfo(dtype).eps))

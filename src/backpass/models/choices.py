@@ -1,11 +1,11 @@
 """Choices that the drop-ins and the table models read alike."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from backpass.engine.examples import row_weights
 from backpass.errors import require
 from backpass.maths.losses import CrossEntropy, Loss, loss
 
@@ -19,14 +19,23 @@ def regression_loss(choice: str | Loss) -> Loss:
     return chosen
 
 
-def class_factors(class_weight: Mapping[Any, float], classes: np.ndarray) -> np.ndarray:
-    """Each class's weight, which is 1 unless it is listed."""
-    labels = classes.tolist()
-    strangers, unlisted = set(class_weight) - set(labels), set(labels) - set(class_weight)
-    # A fold may lack a rare class. Only a stranger beside an unlisted class looks like a misspelling.
-    require(
-        not (strangers and unlisted),
-        f"class_weight names {sorted(map(str, strangers))}, but the classes are {labels}",
-    )
-    require(all(0 <= x < math.inf for x in class_weight.values()), "class weights must be 0 or more")
-    return np.array([class_weight.get(label, 1.0) for label in labels], float)
+def weighted_by_class(
+    weights: np.ndarray, codes: np.ndarray, classes: np.ndarray, class_weight: Any
+) -> np.ndarray:
+    """Row weights times their classes'. "balanced" gives each class the same total; a dict's default is 1."""
+    if class_weight is None:
+        return weights
+    if isinstance(class_weight, Mapping):
+        labels = classes.tolist()
+        strangers, unlisted = set(class_weight) - set(labels), set(labels) - set(class_weight)
+        # A fold may lack a rare class. Only a stranger beside an unlisted class looks like a misspelling.
+        require(
+            not (strangers and unlisted),
+            f"class_weight names {sorted(map(str, strangers))}, but the classes are {labels}",
+        )
+        return row_weights(
+            weights * np.array([class_weight.get(label, 1.0) for label in labels])[codes], len(codes)
+        )
+    require(class_weight == "balanced", f'class_weight must be "balanced" or a dict, not {class_weight!r}')
+    totals = np.bincount(codes, weights)
+    return weights * (totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1))[codes]

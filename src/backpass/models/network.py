@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from backpass.engine.examples import Examples, is_sparse, numbers
+from backpass.engine.examples import Examples, numbers
 from backpass.engine.parameters import Parameters
 from backpass.engine.predictor import predict
 from backpass.engine.threads import check_n_jobs
@@ -239,8 +239,11 @@ class Network:
         The options are those of `backpass explain`: notation, digits, derive, symbolic, blank, weight and after.
         """
         from backpass.explain.explanation import explain
+        from backpass.models.explaining import spec_for
 
-        return explain(spec_of(self._weights, X, Y, l2, reduction, learning_rate), **options)
+        return explain(
+            spec_for(self._weights, X, Y, l2=l2, reduction=reduction, learning_rate=learning_rate), **options
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one safetensors file, which `backpass.load` opens."""
@@ -251,22 +254,6 @@ class Network:
     def from_record(cls, record: model_file.Record) -> Self:
         architecture = stored.architecture_from(record.details["architecture"])
         return cls.__new__(cls)._hold(stored.weights_from(architecture, record.arrays))
-
-
-def spec_of(weights: Weights, X: Any, Y: Any, l2: float, reduction: str, learning_rate: float | None) -> Any:
-    """What `explain` takes: float64, with examples as columns."""
-    from backpass.explain.spec import Spec
-
-    architecture = weights.architecture
-    examples = Examples(architecture, np.dtype(np.float64), X, Y)
-    dense = X.toarray().astype(np.float64) if is_sparse(X) else examples.inputs.dense
-    targets = (
-        examples.Y
-        if examples.Y.ndim == 2
-        else 1.0 * (examples.Y[:, None] == np.arange(architecture.sizes[-1]))
-    )
-    W, b = [W.T.astype(np.float64) for W in weights.W], [b[:, None].astype(np.float64) for b in weights.b]
-    return Spec(architecture, W, b, dense.T, targets.T, l2, reduction, learning_rate)
 
 
 def _matrix(given: Any, name: str) -> np.ndarray:

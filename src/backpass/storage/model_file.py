@@ -31,7 +31,7 @@ class Record:
 
 
 def _text(document: Any) -> str:
-    return json.dumps(document, sort_keys=True, separators=(",", ":"), allow_nan=False)
+    return json.dumps(document, separators=(",", ":"), allow_nan=False)
 
 
 def _checksum(document: dict[str, Any], arrays: dict[str, np.ndarray]) -> str:

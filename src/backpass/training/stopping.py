@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 
 @dataclass
 class Plateau:
@@ -17,3 +19,31 @@ class Plateau:
             self.best = value
             return True
         return False
+
+
+class LatestGood:
+    """Prefers each new epoch unless it is worse than the best so far by more than chance would make it.
+
+    Later epochs have the lower learning rates, and the lowest of many noisy losses is mostly luck.
+    """
+
+    def __init__(self, weights: np.ndarray) -> None:
+        """`weights` says how much each validation row counts. With none above 0, the last epoch wins."""
+        self._shares = weights / (weights.sum() or 1)
+        self._lowest: np.ndarray | None = None
+
+    def mean(self, losses: np.ndarray) -> float:
+        return float((self._shares * losses).sum())
+
+    def prefers(self, losses: np.ndarray) -> bool:
+        if (
+            self._lowest is None
+            or not self.mean(self._lowest) < math.inf
+            or (gap := self.mean(losses - self._lowest)) <= 0
+        ):
+            self._lowest = losses
+            return True
+        error = math.sqrt(((self._shares * (losses - self._lowest - gap)) ** 2).sum())
+        from backpass.models.recipe import K
+
+        return gap <= K["z"] * error

@@ -59,7 +59,7 @@ def sum_panel(
     masks, row = desk.masks, 0
     while row < rows:
         p.depth, p.left_row_step, p.masks = min(depth, rows - row), job.item, 0
-        p.ahead = p.right + p.depth * p.right_step
+        p.next_left, p.next_right = 0, p.right + p.depth * p.right_step
         if block.first_input == 0:
             p.rows, p.left, p.left_step = 1, job.one, 0
             aim(job, desk, db, fresh and row == 0)
@@ -72,6 +72,11 @@ def sum_panel(
             )
             p.left = desk.workspace + cell_at(job, below.values, row, i)
             aim(job, desk, dW + (i - block.first_input) * p.out_step, fresh and row == 0)
+            more = i + depth < block.stop_input
+            following = cell_at(
+                job, below.values, row if more else row + depth, i + depth if more else block.first_input
+            )
+            p.next_left = (desk.workspace + following) * job.prefetching
             if below.has_zeros and p.vectors >= SKIPPING_VECTORS:
                 p.masks = masks
                 masks += 8 * (depth + 1)
@@ -79,7 +84,7 @@ def sum_panel(
                     call(job.kernels.mask_columns, p)
             call(job.kernels.multiply, p)
             i += depth
-        p.right = p.ahead
+        p.right = p.next_right
         row += depth
 
 

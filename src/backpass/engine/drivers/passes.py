@@ -8,6 +8,7 @@ from backpass.engine.drivers.layout import boundary, cell_at, row_at, row_step, 
 from backpass.engine.records import Desk, Job, Layer, Matrix
 from backpass.engine.simd.bridge import address_of, call, driver
 
+ROWS_AHEAD = 24
 SKIPPING_VECTORS = 3  # below this width of panel, skipping zeros never pays
 
 
@@ -28,14 +29,15 @@ def multiply_panel(
         p.depth = min(depth, left.columns - column)
         p.left = desk.workspace + cell_at(job, left, row, column)
         p.left_row_step = row_step(left, column >> job.panel_shift)
-        p.ahead = p.right + p.depth * p.right_step
+        p.next_left = (p.left + ROWS_AHEAD * p.left_row_step) * job.prefetching
+        p.next_right = p.right + p.depth * p.right_step
         if skip and p.vectors >= SKIPPING_VECTORS:
             p.masks = masks
             masks += 8 * (p.rows + 1)
             if first:
                 call(job.kernels.mask_rows, p)
         call(job.kernels.multiply, p)
-        p.start, p.start_step, p.right = p.out, p.out_step, p.ahead
+        p.start, p.start_step, p.right = p.out, p.out_step, p.next_right
         column += depth
 
 
@@ -115,7 +117,8 @@ def run_stages(
     for stage in range(first_stage, stop_stage):
         if stage == 0:
             if job.data.X and group == 0:
-                call(job.kernels.gather, job.data, desk, job.layers[0].values, row, stop)
+                fill = job.kernels.expand if job.data.ramps else job.kernels.gather
+                call(fill, job.data, desk, job.layers[0].values, row, stop)
         elif stage == job.last + 1:
             if group == 0:
                 call(job.finish, job, desk, job.layers[job.last], row, stop)

@@ -1,7 +1,7 @@
 """Fork and join, between a leader and helpers that spin on their seats.
 
-Thread i is offered task i, so that it finds its data in its own cache from step to step; further tasks go to
-whoever is free. The leader takes back any offer not yet accepted. It therefore never waits for a helper that
+Of n threads, thread i owns the tasks i, i + n, ..., so that it finds their data in its own cache from step to
+step. One that finishes early takes over a neighbour's. The leader takes back any offer not yet accepted. It therefore never waits for a helper that
 is asleep or has lost its core, only for one that is at work.
 """
 
@@ -9,6 +9,7 @@ from backpass.engine.records import Job, Seat, Team
 from backpass.engine.simd.bridge import acquire, address_of, call, driver, exchange, release, take_ticket
 
 FREE, OFFERED, ACCEPTED = 0, 1, 2
+NEIGHBOURS = 3
 PATIENT_SPINS = 256  # some microseconds; after them each spin gives the core to whoever wants it
 IDLE_SPINS = 2000  # under a millisecond: long enough for Python to start the next epoch
 
@@ -19,11 +20,23 @@ def wait(team: Team, spins: int) -> None:
 
 
 @driver
-def work(team: Team, run_task: int, job: int, kind: int, tasks: int, thread: int, threads: int) -> None:
-    task = thread
-    while task < tasks:
+def drain(
+    team: Team, run_task: int, job: int, kind: int, tasks: int, owner: int, thread: int, threads: int
+) -> None:
+    """Do what is left of an owner's tasks after its first."""
+    while True:
+        task = owner + threads * take_ticket(team.seats[owner].taken)
+        if task >= tasks:
+            return
         call(run_task, job, kind, task, thread)
-        task = take_ticket(team.next_task) if tasks > threads else tasks
+
+
+@driver
+def work(team: Team, run_task: int, job: int, kind: int, tasks: int, thread: int, threads: int) -> None:
+    """Do this thread's tasks, and then what its neighbours have not got to."""
+    call(run_task, job, kind, thread, thread)
+    for distance in range(min(threads, NEIGHBOURS + 1) if tasks > threads else 0):
+        drain(team, run_task, job, kind, tasks, (thread + distance) % threads, thread, threads)
 
 
 @driver
@@ -34,21 +47,20 @@ def share(job: Job, kind: int, tasks: int) -> None:
         for task in range(tasks):
             call(run_task, job, kind, task, 0)
         return
-    release(team.next_task, threads)
+    for thread in range(threads if tasks > threads else 0):
+        release(team.seats[thread].taken, 1)
     for thread in range(1, threads):
         seat = team.seats[thread]
-        seat.run_task, seat.job, seat.kind, seat.tasks, seat.threads = (
-            run_task,
-            address_of(job),
-            kind,
-            tasks,
-            threads,
-        )
+        seat.run_task, seat.job, seat.kind = run_task, address_of(job), kind
+        seat.tasks, seat.threads = tasks, threads
         release(seat.state, OFFERED)
     work(team, run_task, address_of(job), kind, tasks, 0, threads)
     for thread in range(1, threads):
-        if acquire(team.seats[thread].state) == OFFERED and exchange(team.seats[thread].state, OFFERED, FREE):
+        state = team.seats[thread].state
+        if acquire(state) == OFFERED and exchange(state, OFFERED, FREE):
             call(run_task, job, kind, thread, 0)
+            if tasks > threads:
+                drain(team, run_task, address_of(job), kind, tasks, thread, 0, threads)
     for thread in range(1, threads):
         spins = 0
         while acquire(team.seats[thread].state) != FREE:

@@ -11,7 +11,9 @@ from backpass.maths.activations import Activation
 from backpass.maths.optimizers import Optimizer, Step
 
 
-def activate(k: Tracer, settings: Value, Z: Value, A: Value, slopes: Value, size: Value, *, g: Activation) -> None:
+def activate(
+    k: Tracer, settings: Value, Z: Value, A: Value, slopes: Value, size: Value, *, g: Activation
+) -> None:
     """A = g(Z) for `size` bytes, and g'(Z) too unless `slopes` is 0.
 
     A may be Z. If LLVM knew that it is, ReLU would become a masked store, which takes six times as long.

@@ -1,37 +1,42 @@
 """Copies that put numbers where the products want them."""
 
+from typing import Any
+
 import numpy as np
 
 from backpass.engine.records import Data, Desk, Matrix
 from backpass.engine.simd.tracer import Tracer, Variable
 from backpass.engine.simd.values import Value
 from backpass.engine.target import PANEL_VECTORS
+from backpass.maths.ramps import FIELDS, ramp
 
 ROWS_AHEAD = 4  # shuffled rows come from main memory, and no hardware prefetcher can guess them
+MOST_PREFETCHED = 512  # bytes of a row; the hardware follows a longer one
+
+
+def _row_of_X(k: Tracer, data: Data, position: Any) -> Any:
+    """The address of the row at a position, or at the last one."""
+    row = Variable(np.minimum(position, data.rows - 1))
+    with k.when(data.order != 0):
+        row.value = k.read(data.order + 8 * row.value, "int64")
+    return data.X + row.value * data.X_step
 
 
 def gather(k: Tracer, data: Data, desk: Desk, into: Matrix, first: Value, stop: Value) -> None:
     """Copy the rows of X at a range of positions into the workspace, noting any NaN or infinity."""
     item, vector, lanes = k.target.item, k.target.vector, k.target.lanes
-    X, X_step, order, position, last_position = data.X, data.X_step, data.order, desk.position, data.rows - 1
     start, panel_step, row_step = desk.workspace + into.address, into.panel_step, into.row_step
     last_row_step, full_panels, last_vector = into.last_row_step, into.panels - 1, into.last_vectors - 1
     real = k.lane_numbers() < into.columns - full_panels * k.target.panel - last_vector * lanes
     faults = Variable(k.constant(0, "real_bits", lanes))
-
-    def source(place: Value) -> Variable:
-        row = Variable(place)
-        with k.when(order != 0):
-            row.value = k.read(order + 8 * place, "int64")
-        return Variable(X + row.value * X_step)
 
     def put(address: Value, x: Value) -> None:
         k.store(address, x)
         faults.value |= (x - x).reinterpreted()
 
     for row in k.range(first, stop):
-        here = source(position + row)
-        ahead = source(np.minimum(position + row + ROWS_AHEAD, last_position)).value - here.value
+        here = Variable(_row_of_X(k, data, desk.position + row))
+        ahead = _row_of_X(k, data, desk.position + row + ROWS_AHEAD) - here.value
         for panel in k.range(0, full_panels):
             for offset in range(0, PANEL_VECTORS * vector, vector):
                 if offset % 64 == 0:
@@ -46,6 +51,30 @@ def gather(k: Tracer, data: Data, desk: Desk, into: Matrix, first: Value, stop: 
         put(end + last_vector * vector, k.load_some(here.value + last_vector * vector, real))
     with k.when(faults.value.folded(np.bitwise_or) != 0):
         desk.saw_non_finite = True
+
+
+def expand(k: Tracer, data: Data, desk: Desk, into: Matrix, first: Value, stop: Value) -> None:
+    """As `gather`, with each input a ramp on one column of X. The wider matrix exists only in cache.
+
+    A vector of inputs has a vector of each of the ramps' fields. The columns' numbers are among them.
+    """
+    item, vector, lanes, sources = k.target.item, k.target.vector, k.target.lanes, desk.scratch
+    for row in k.range(first, stop):
+        k.store(sources + 8 * (row - first), here := _row_of_X(k, data, desk.position + row))
+        for offset in k.range(0, np.minimum(data.X_step, MOST_PREFETCHED), 64):
+            k.prefetch(here + offset)
+    for column in k.range(0, into.columns, lanes):
+        fields = data.ramps + column * item * len(FIELDS)
+        places = [k.convert(k.read(fields + lane * item, "real"), "int64") * item for lane in range(lanes)]
+        settings = [k.load(fields + index * vector) for index in range(1, len(FIELDS))]
+        panel = column // k.target.panel
+        step = np.where(panel == into.panels - 1, into.last_row_step, into.row_step)
+        out = (
+            desk.workspace + into.address + panel * into.panel_step + (column - panel * k.target.panel) * item
+        )
+        for row in k.range(first, stop):
+            here = k.read(sources + 8 * (row - first), "int64")
+            k.store(out + row * step, ramp(k.load_each([here + place for place in places]), *settings))
 
 
 def transpose(

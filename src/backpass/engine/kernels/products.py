@@ -24,7 +24,25 @@ ROW_COST = 50  # loading and storing a row, and mispredicting the end of its loo
 Terms = Callable[[], Iterator[tuple[list[Any], Any]]]
 
 
-def _tile(k: Tracer, p: Product, row: Any, vector: Any, height: int, width: int, terms: Terms) -> None:
+def _prefetch(k: Tracer, p: Product, row: Any, vector: Any, height: int, width: int) -> None:
+    """Each tile fetches the like part of the blocks that come next, which spreads the waiting evenly."""
+    row_bytes = PANEL_VECTORS * k.target.vector
+    corner = row * row_bytes + vector * k.target.vector
+    offsets = [
+        r * row_bytes + c for r in range(height) for c in range(0, width * k.target.vector, CACHE_LINE)
+    ]
+    for start, wanted in (
+        (p.next_left, p.next_left != 0),
+        (p.next_right, (p.next_left != 0) & (row < k.target.depth)),
+    ):
+        with k.when(wanted):
+            for offset in offsets:
+                k.prefetch(start + corner + offset)
+
+
+def _tile(
+    k: Tracer, p: Product, row: Any, vector: Any, height: int, width: int, terms: Terms, fetching: bool = True
+) -> None:
     """`height` rows x `width` vectors of out, summed in registers.
 
     `terms` loops over the sum, giving the address of each row's factor in left, and the row of right.
@@ -32,6 +50,8 @@ def _tile(k: Tracer, p: Product, row: Any, vector: Any, height: int, width: int,
     columns = [(vector + v) * k.target.vector for v in range(width)]
     start, start_step, out, out_step = p.start, p.start_step, p.out, p.out_step
     sums = [[Variable(k.load(start + (row + r) * start_step + c)) for c in columns] for r in range(height)]
+    if fetching:
+        _prefetch(k, p, row, vector, height, width)
     for factors, right in terms():
         others = [k.load(right + column) for column in columns]
         for address, row_sums in zip(factors, sums, strict=True):
@@ -90,14 +110,6 @@ def _low_bits(k: Tracer, count: Any) -> Any:
     return k.constant(-1) >> (64 - count)
 
 
-def _prefetch_rows(k: Tracer, p: Product, first: Any, count: int) -> None:
-    """Fetch a little of the next block for each row done, so that it is near when its turn comes."""
-    row_bytes = PANEL_VECTORS * k.target.vector
-    with k.when(first < k.target.depth):
-        for offset in range(0, count * row_bytes, CACHE_LINE):
-            k.prefetch(p.ahead + first * row_bytes + offset)
-
-
 def multiply(k: Tracer, p: Product) -> None:
     """out = start + left right: by register tiles, or a row at a time over its non-zeros if that is cheaper."""
     rows, masks = p.rows, p.masks
@@ -113,7 +125,6 @@ def multiply(k: Tracer, p: Product) -> None:
             mask = Variable(_low_bits(k, p.depth))
             with k.when(skipping.value):
                 mask.value = k.read(masks + 8 * (row + 1), "int64")
-                _prefetch_rows(k, p, row, 1)
 
             def marked_terms(row: Any = row, mask: Variable = mask) -> Iterator[tuple[list[Any], Any]]:
                 left, left_step = p.left + row * p.left_row_step, p.left_step
@@ -136,7 +147,7 @@ def multiply_list(k: Tracer, p: Product, indices: Value, first: Value, stop: Val
             yield [left + entry * k.target.item], right + term * right_step
 
     for width in _widths(k, p):
-        _tile(k, p, 0, 0, 1, width, listed_terms)
+        _tile(k, p, 0, 0, 1, width, listed_terms, fetching=False)
 
 
 def mask_rows(k: Tracer, p: Product) -> None:

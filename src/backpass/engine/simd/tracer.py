@@ -3,7 +3,7 @@
 import copy
 import ctypes
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import fields
 from typing import Any, TypeAlias
@@ -107,6 +107,13 @@ class Tracer:
         return zeros.new(
             call(self._builder, f"llvm.masked.load.{zeros.suffix}.p0", zeros.llvm.type, *operands)
         )
+
+    def load_each(self, addresses: Sequence[Traced]) -> Any:
+        """A vector of the numbers at these addresses."""
+        vector = self.zeros().llvm
+        for lane, address in enumerate(addresses):
+            vector = self._builder.insert_element(vector, self.read(address, "real").llvm, INT32(lane))
+        return Value(self._builder, vector)
 
     def store_some(self, address: Traced, value: Traced, wanted: Traced) -> None:
         operands = value.llvm, self._pointer(address), INT32(1), wanted.llvm

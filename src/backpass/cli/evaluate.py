@@ -1,0 +1,36 @@
+"""`backpass evaluate`: a model's scores on a file."""
+
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from backpass.cli import reading
+from backpass.cli.output import Format, FormatOption, print_json, print_scores
+
+
+@reading.with_flags(guessing=False)
+def command(
+    model_path: reading.Model,
+    file: Annotated[str, Argument(metavar="FILE", help="A table with the target, or - for standard input.")],
+    target: Annotated[
+        str | None, Option(metavar="COL", help="Default: the column that the model was trained on.")
+    ] = None,
+    jobs: reading.Jobs = None,
+    output_format: FormatOption = Format.text,
+    **flags: Any,
+) -> None:
+    """Score a model on a table, beside a constant prediction."""
+    from backpass.cli.saved import open_table_model, read_with_targets
+    from backpass.models.table_model import scores
+
+    model, columns = open_table_model(model_path)
+    table, Y, present = read_with_targets(model, columns, file, target, flags)
+    if not present.all():
+        reading.tell(f"left out {len(Y) - present.sum():,} row(s) with no target")
+    if Y.ndim == 1 and (strangers := (Y[present] < 0).sum()):
+        reading.tell(f"{strangers:,} row(s) have a class that the model does not know, and count as wrong")
+    result = scores(model.target, Y[present], model.predict(table, jobs)[present])
+    if output_format is Format.json:
+        print_json(result)
+    else:
+        print_scores(result, f"{result['rows']:,} rows")

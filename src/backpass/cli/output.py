@@ -1,0 +1,71 @@
+"""What the commands' results have in common."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from backpass.cli.terminal import plain
+from backpass.errors import require
+
+
+class Format(StrEnum):
+    text = "text"
+    json = "json"
+
+
+FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
+
+
+def print_json(result: Any) -> None:
+    print(json.dumps(result, indent=2))
+
+
+def print_rows(rows: Sequence[Sequence[object]], right: Sequence[int] = ()) -> None:
+    """Aligned columns. Those listed in `right` are set flush right."""
+    cells = [list(map(plain, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = [
+            cell.rjust(width) if i in right else cell.ljust(width)
+            for i, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ]
+        print("  ".join(padded).rstrip())
+
+
+def print_scores(scores: Mapping[str, Any], heading: str) -> None:
+    def shown(score: float | None) -> str:
+        return (
+            "-"
+            if score is None
+            else f"{score:,.0f}"
+            if 1e4 <= abs(score) < 1e12
+            else f"{round(score, 15):#.4g}"
+        )
+
+    lines = [
+        (name.replace("_", " "), shown(x), shown(scores["baseline"][name]))
+        for name, x in scores["model"].items()
+    ]
+    print_rows([(heading, "model", "constant"), *lines], right=(1, 2))
+
+
+def check_outputs(outputs: Mapping[str, str | Path | None], inputs: Mapping[str, str | Path | None]) -> None:
+    """Find before the work, not after it, an output that cannot be written or would replace another file in use."""
+    taken = {name: Path(path) for name, path in inputs.items() if path and str(path) != "-"}
+    for name, given in outputs.items():
+        if not given or str(given) == "-":
+            continue
+        path = Path(given).resolve()
+        for other, used in taken.items():
+            same = path == used.resolve() or (path.exists() and used.exists() and path.samefile(used))
+            require(not same, f"{name} would overwrite {given}, which is also {other}: choose another file")
+        require(not path.is_dir(), f"{given} is a folder: give {name} a file's name")
+        require(path.parent.is_dir(), f"cannot write {given}: its folder does not exist")
+        guarded = path if path.exists() and not path.is_file() else path.parent
+        require(os.access(guarded, os.W_OK), f"cannot write {given}: permission denied")
+        taken[name] = path

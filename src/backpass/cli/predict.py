@@ -1,0 +1,40 @@
+"""`backpass predict`: a row of predictions for each row of a file."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from backpass.cli import reading
+from backpass.cli.output import check_outputs
+from backpass.errors import require
+
+
+@reading.with_flags(guessing=False)
+def command(
+    model_path: reading.Model,
+    file: Annotated[str, Argument(metavar="FILE", help="A table, or - for standard input.")],
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output", "-o", metavar="OUT", help=".csv, .tsv, .parquet or .jsonl. Default: CSV on stdout."
+        ),
+    ] = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COL", help="Copy this column to the output. Repeatable.")
+    ] = None,
+    jobs: reading.Jobs = None,
+    **flags: Any,
+) -> None:
+    """Write a prediction for each row of a table, with the probability of each class."""
+    from backpass.cli.saved import open_table_model, predicted_columns
+    from backpass.tables.writing import output_format, write_table
+
+    output_format(output)
+    check_outputs({"--output": output}, {"MODEL": model_path, "FILE": file})
+    model, columns = open_table_model(model_path)
+    table = reading.read(file, reading.read_options(flags, verbatim=keep), columns)
+    predicted = predicted_columns(model, model.predict(table, jobs))
+    for name in table.verbatim:
+        require(name not in predicted, f"cannot keep the column {name!r}, as the output has one of that name")
+    write_table(table.verbatim | predicted, output)

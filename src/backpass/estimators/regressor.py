@@ -1,0 +1,69 @@
+"""Numbers from any table."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from backpass.engine.examples import numbers, require_finite
+from backpass.errors import require
+from backpass.estimators.table import BaseTableEstimator
+from backpass.maths.activations import Activation
+from backpass.maths.losses import Loss
+from backpass.models.choices import regression_loss
+from backpass.models.recipe import MEMBERS
+from backpass.models.table_fit import Rows
+from backpass.models.targets import Task
+
+
+class Regressor(RegressorMixin, BaseTableEstimator):
+    """An ensemble of networks that needs no preparation of the data and no tuning. See docs/tables.md.
+
+    X is as for `Classifier`, and y is a number of any scale for each row, or rows x outputs. `loss` is
+    "squared_error", "absolute_error", "huber", "quantile" or "poisson". `Quantile(0.9)` sets the quantile,
+    and `Huber(delta)` the bend, in units of the target's spread.
+
+    >>> X = np.linspace(0, 1e6, 200)[:, None]
+    >>> model = Regressor(random_state=0).fit(X, np.sin(X[:, 0] / 1e5) / 1000)
+    >>> model.predict(X).shape, model.metrics_["model"]["r2"] > 0.99
+    ((200,), True)
+    """
+
+    def __init__(
+        self,
+        *,
+        loss: str | Loss = "squared_error",
+        width: int | None = None,
+        depth: int | None = None,
+        activation: str | Activation | None = None,
+        dropout: float | None = None,
+        epochs: int | None = None,
+        learning_rate: float | None = None,
+        members: int = MEMBERS,
+        categorical: Sequence[str] | None = None,
+        numeric: Sequence[str] | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._remember(locals())
+
+    def predict(self, X: Any) -> np.ndarray:
+        """A number for each row, or rows x outputs."""
+        P = self._predictions(X)
+        return P.ravel() if self.model_.estimator["flat"] else P
+
+    def _targets(self, y: np.ndarray) -> tuple[Task, np.ndarray | None, Loss | None]:
+        require(y.dtype.kind != "c", "Complex data not supported: y must hold real numbers")
+        return "regression", None, regression_loss(self.loss)
+
+    def _rows(self, X: Any, y: np.ndarray, weights: np.ndarray, classes: np.ndarray | None) -> Rows:
+        Y = numbers(y, np.float64, "y")
+        require_finite(Y, "y")
+        return Rows(X, Y.reshape(len(Y), -1), weights)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags

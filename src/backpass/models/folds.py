@@ -1,0 +1,58 @@
+"""Which rows each member of an ensemble is validated on.
+
+The rows are dealt into parts, two to a fold. A member's epoch is chosen on its whole fold; but each part is
+scored at the epoch that the other part alone would have chosen, so that no reported row had a say in it.
+"""
+
+import numpy as np
+
+from backpass.errors import require
+
+FEWEST_UNITS = 4  # rows, groups or times: two parts to validate on and two to train on
+MOST_PART_ROWS = 10_000  # more would tell little more, and are better spent on training
+SPARE = -1  # the part of a row that every member trains on
+
+
+def deal(
+    folds: int,
+    strata: np.ndarray,
+    groups: np.ndarray | None,
+    times: np.ndarray | None,
+    random: np.random.Generator,
+) -> np.ndarray:
+    """Each row's part. Strata are spread evenly; a group stays in one part; with times, part 0 is the latest."""
+    rows = len(strata)
+    if groups is None and times is None:
+        require(
+            rows >= FEWEST_UNITS, f"training needs at least {FEWEST_UNITS} rows, and has {rows} sample(s)"
+        )
+        count, shuffled = 2 * min(folds, rows // 2), random.permutation(rows)
+        spread = shuffled[np.argsort(strata[shuffled], kind="stable")]
+        slots, parts = max(count, rows // MOST_PART_ROWS), np.empty(rows, np.int64)
+        # Neighbours go to different folds, so that a class of two rows is never wholly held out.
+        parts[spread] = np.r_[0:count:2, 1:count:2, [SPARE] * (slots - count)][np.arange(rows) % slots]
+        return parts
+    _, units, sizes = np.unique(times if groups is None else groups, return_inverse=True, return_counts=True)  # type: ignore[arg-type]
+    what = "distinct times to split by" if groups is None else "groups"
+    require(
+        len(sizes) >= FEWEST_UNITS, f"training needs at least {FEWEST_UNITS} {what}, and has {len(sizes)}"
+    )
+    if times is None:
+        order = random.permutation(len(sizes))
+    else:
+        latest = np.full(len(sizes), -np.inf)
+        np.maximum.at(latest, units, times)
+        order = np.argsort(-latest, kind="stable")
+    count = 2 * min(folds, len(sizes) // 2)
+    ends, part_of, start = np.cumsum(sizes[order]), np.full(len(sizes), SPARE), 0
+    for part in range(
+        count
+    ):  # each takes its share of the rows that are left, and leaves the others a unit each
+        done = ends[start - 1] if start else 0
+        share = (rows - done) / (count - part)
+        wanted = done + (share if times is not None else min(share, MOST_PART_ROWS))
+        stop = int(
+            np.clip(np.searchsorted(ends, wanted, "right"), start + 1, len(sizes) - (count - part - 1))
+        )
+        part_of[order[start:stop]], start = part, stop
+    return part_of[units]

@@ -1,0 +1,110 @@
+"""The columns of a table that are not features: its target, weights, groups and times."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from backpass.errors import InputError, require, unknown
+from backpass.models.targets import Task
+from backpass.tables.columns import Categories, Column, Table, Values, level_key
+from backpass.tables.frames import from_frame
+from backpass.tables.matching import name_key
+
+MOST_NUMBERED_CLASSES = 20  # whole numbers with more distinct values than this are quantities,
+ROWS_PER_CLASS = 5  # and so are those that repeat less than this
+
+
+def column_named(table: Table, name: str) -> Column:
+    alike = [column for column in table.columns if name_key(column.name) == name_key(name)]
+    if not alike:
+        raise unknown("column", name, table.values)
+    return next((column for column in alike if column.name == name), alike[0])
+
+
+def without(table: Table, names: Iterable[str | None]) -> Table:
+    gone = set(names)
+    columns = tuple(column for column in table.columns if column.name not in gone)
+    return replace(
+        table, columns=columns, values={column.name: table.values[column.name] for column in columns}
+    )
+
+
+def ordering(table: Any, given: Any, purpose: str, rows: int) -> tuple[np.ndarray | None, str | None]:
+    """A number for each row from a column's name or from values, for "groups" or "split_by"; and that name."""
+    if given is None:
+        return None, None
+    if isinstance(given, str):
+        require(
+            isinstance(table, Table), f"a sparse X has no named columns: give {purpose} a value for each row"
+        )
+        name = column_named(table, given).name
+    else:
+        table, name = from_frame({purpose: given}), None
+        require(table.rows == rows, f"{purpose} has {table.rows} values, but there are {rows} rows")
+    values = table.values[name or purpose]
+    if purpose == "groups":  # a row of no known group is a group of its own
+        if isinstance(values, Categories):
+            return np.where(values.codes < 0, -1 - np.arange(rows), values.codes), name
+        return np.where(
+            np.isnan(values), -1 - np.arange(rows), np.unique(values, return_inverse=True)[1]
+        ), name
+    what = f"the column {name!r}" if name else purpose
+    if isinstance(values, Categories):
+        raise InputError(f"{what} must hold dates or numbers to split by, and it holds text")
+    require(
+        not np.isnan(values).any(),
+        f"{what} is missing in {np.isnan(values).sum():,} row(s), which cannot be placed in time",
+    )
+    return values, name
+
+
+def form_of(X: Any, flat: bool) -> dict[str, Any]:
+    """What an estimator reports of the features that it was given, and whether y was one-dimensional."""
+    is_table = isinstance(X, Table)
+    names = [column.name for column in X.columns] if is_table and X.columns[0].named else None
+    return {"features": len(X.columns) if is_table else X.shape[1], "names": names, "flat": flat}
+
+
+def is_present(values: Values) -> np.ndarray:
+    return values.codes >= 0 if isinstance(values, Categories) else ~np.isnan(values)
+
+
+def likely_task(values: Values) -> Task:
+    if isinstance(values, Categories):
+        return "classification"
+    present = values[~np.isnan(values)]
+    distinct = np.unique(present)
+    few = len(distinct) <= min(MOST_NUMBERED_CLASSES, len(present) / ROWS_PER_CLASS)
+    return "classification" if len(distinct) == 2 or (few and not (distinct % 1).any()) else "regression"
+
+
+def classes_in(column: Column, values: Values) -> np.ndarray:
+    """Sorted, and in an order that does not depend on how they are spelt."""
+    if isinstance(values, Categories):
+        held = [values.levels[code] for code in np.unique(values.codes[values.codes >= 0])]
+        return np.array(sorted(held, key=lambda level: level_key(level, column.cased)), object)
+    distinct = np.unique(values[~np.isnan(values)])
+    return (
+        distinct
+        if (distinct % 1).any() or np.abs(distinct).max(initial=0) > 2**53
+        else distinct.astype(np.int64)
+    )
+
+
+def targets_in(column: Column, values: Values, classes: np.ndarray | None) -> np.ndarray:
+    """Y as `Target` describes it. A class that is not among `classes` is -1."""
+    if classes is None:
+        if isinstance(values, Categories) or column.kind != "number":
+            raise InputError(
+                f"the target {column.name!r} must hold numbers for regression, and its kind is {column.kind}"
+            )
+        return values.astype(np.float64)[:, None]
+    if not isinstance(values, Categories):
+        distinct, codes = np.unique(values, return_inverse=True)
+        values = Categories(codes, distinct.tolist())
+    known = {level_key(label, column.cased): code for code, label in enumerate(classes.tolist())}
+    return np.array([*(known.get(level_key(level, column.cased), -1) for level in values.levels), -1])[
+        values.codes
+    ]
