@@ -201,7 +201,8 @@ def test_a_mistake_gets_one_plain_line(run, trained, arguments, cause):
 
 
 def imported_by(arguments):
-    program = f"import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr)); sys.argv[1:] = {arguments.split()}; import backpass.__main__"
+    program = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr)); "
+    program += f"sys.argv[1:] = {arguments.split()}; import backpass.__main__"
     return set(
         subprocess.run(
             [sys.executable, "-c", program], capture_output=True, text=True, check=True

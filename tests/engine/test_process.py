@@ -113,7 +113,8 @@ def test_nothing_is_touched_past_either_end_of_any_array():
             room = -(-size // mmap.PAGESIZE) * mmap.PAGESIZE
             pages = np.frombuffer(mmap.mmap(-1, room + 2 * mmap.PAGESIZE), np.uint8)
             for start in 0, room + mmap.PAGESIZE:
-                assert not ctypes.CDLL(None).mprotect(ctypes.c_void_p(pages.ctypes.data + start), mmap.PAGESIZE, 0)
+                page = ctypes.c_void_p(pages.ctypes.data + start)
+                assert not ctypes.CDLL(None).mprotect(page, mmap.PAGESIZE, 0)
             return pages[mmap.PAGESIZE + (room - size) * at_end :][:size]
 
         def moved(array, at_end):
@@ -127,7 +128,8 @@ def test_nothing_is_touched_past_either_end_of_any_array():
             X, Y = moved(X, seed % 4 > 0), moved(Y, seed % 4 > 0)
             given = X if seed % 3 else sparse.csr_array(X)
             assert_engine_matches(weights, X, Y, given=given)
-            net = Network(weights.architecture.sizes, weights.architecture.activations, dtype=X.dtype, n_jobs=3)
+            layers = weights.architecture
+            net = Network(layers.sizes, layers.activations, dtype=X.dtype, n_jobs=3)
             net.fit(given, Y, epochs=1, batch_size=1 + seed % 70, dropout=0.1)
     """),
         PYTHONPATH=os.pathsep.join(sys.path),

@@ -1,6 +1,7 @@
 """A trained model and one row of a file, as a network to explain."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -44,7 +45,7 @@ def _bare_spec(path: Path, record: model_file.Record, data: Path, row: int, targ
         weights.architecture.sizes,
     )
     targets = [column_named(table, target)] if target else table.columns[inputs:]
-    features = [table.values[column.name] for column in table.columns if column not in targets]
+    features: list[Any] = [table.values[column.name] for column in table.columns if column not in targets]
     fits = len(features) == inputs and len(targets) in (1, outputs)
     require(
         fits,
@@ -64,7 +65,7 @@ def _bare_spec(path: Path, record: model_file.Record, data: Path, row: int, targ
     chosen = _chosen(row, np.all([is_present(values) for values in given], axis=0), data)
     return spec_for(
         weights, np.column_stack(features)[chosen], Y[chosen].squeeze(1) if len(targets) == 1 else Y[chosen]
-    )  # type: ignore[arg-type]
+    )
 
 
 def _chosen(row: int, usable: np.ndarray, data: Path) -> slice:

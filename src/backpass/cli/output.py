@@ -55,7 +55,7 @@ def print_scores(scores: Mapping[str, Any], heading: str) -> None:
 
 
 def check_outputs(outputs: Mapping[str, str | Path | None], inputs: Mapping[str, str | Path | None]) -> None:
-    """Find before the work, not after it, an output that cannot be written or would replace another file in use."""
+    """Refuse, before the work, an output that cannot be written or would replace a file in use."""
     taken = {name: Path(path) for name, path in inputs.items() if path and str(path) != "-"}
     for name, given in outputs.items():
         if not given or str(given) == "-":

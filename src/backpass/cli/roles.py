@@ -51,12 +51,14 @@ class Roles:
                 and len(classes_in(column, values)) > 2
             ):
                 tell(
-                    f"the few whole numbers in {column.name!r} are taken as classes: pass --task regression if they are amounts"
+                    f"the few whole numbers in {column.name!r} are taken as classes: "
+                    "pass --task regression if they are amounts"
                 )
         classes = classes_in(column, values) if task == "classification" else None
         if classes is not None and len(classes) > max(20, MOST_SINGLE_SHARE * rows):
             raise InputError(
-                f"the target {column.name!r} has {len(classes):,} different values in {rows:,} rows: too many to be classes"
+                f"the target {column.name!r} has {len(classes):,} different values in {rows:,} rows: "
+                "too many to be classes"
             )
         require(classes is not None or not balanced, "--balanced is for classification")
         return cls(column, task, classes, weight and column_named(table, weight).name, balanced)

@@ -36,8 +36,8 @@ def require_room(size: int, purpose: str) -> None:
     """Refuse early, as an overcommitting system would grant the memory and kill the process on its use."""
     if size > ALWAYS_FITS and size > _capacity():
         raise TooLargeError(
-            f"{purpose} needs {size / 2**30:,.1f} GiB of memory, and this machine has {_capacity() / 2**30:,.1f}: "
-            "use fewer or narrower layers"
+            f"{purpose} needs {size / 2**30:,.1f} GiB of memory, and this machine has "
+            f"{_capacity() / 2**30:,.1f}: use fewer or narrower layers"
         )
 
 
@@ -77,7 +77,7 @@ class Layout:
 
     @property
     def stride(self) -> int:
-        """The distance between copies of the block. It keeps like places in them off each other's cache sets."""
+        """The distance between copies of the block. It keeps like places off each other's cache sets."""
         return (-(-self.size // LINE_PAIR) | 1) * LINE_PAIR + SLACK
 
 

@@ -53,7 +53,7 @@ class Weights:
         return Weights.of, (self.architecture, self.dtype, self.W, self.b)
 
     def describe(self, target: Target, layers: Sequence[Layer]) -> None:
-        """Tell compiled code where each layer's numbers lie. Reads past a row's end stay inside `flat`'s slack."""
+        """Tell compiled code where the numbers lie. Reads past a row's end stay inside `flat`'s slack."""
         for layer, W, b in zip(layers, self.W, self.b, strict=True):
             layer.weights = memory.plain(target, memory.address(W), len(b), len(b) * target.item)
             layer.bias = memory.address(b)

@@ -89,7 +89,7 @@ class Classifier(ClassifierMixin, BaseTableEstimator):
             ]
             require(
                 not absent,
-                f"Input y contains NaN or None in {len(absent):,} row(s), first at {absent[:1]}: leave them out",
+                f"Input y contains NaN or None in {len(absent):,} row(s), first at {absent[:1]}: drop them",
             )
         kind = type_of_target(np.array(y.tolist()) if y.dtype.kind == "O" else y, "y", raise_unknown=True)
         if kind == "multilabel-indicator":

@@ -55,7 +55,7 @@ def _random_stream(random_state: Any) -> Any:
 
 
 def _is_plain(X: Any) -> bool:
-    """Whether scikit-learn's checks, which take longer than a small prediction, would hand X back as it is."""
+    """Whether scikit-learn's checks, which outlast a small prediction, would hand X back as it is."""
     return type(X) is np.ndarray and X.ndim == 2 and X.dtype in PRECISIONS and X.size > 0
 
 
@@ -115,6 +115,7 @@ class BaseMLP(BaseEstimator, ABC):
             random = _random_stream(self.random_state)
             weights, examples = self._prepare(X, y, sample_weight, classes, fresh, incremental, random)
             self._converged = False
+            cost: Cost | None
             if self.solver == "lbfgs":
                 cost = self._minimise(weights, examples)
             else:
@@ -200,8 +201,8 @@ class BaseMLP(BaseEstimator, ABC):
         return PRECISIONS[getattr(self.coefs_[0], "dtype", None) != PRECISIONS[0]]
 
     def _present_weights(self, dtype: np.dtype, to_train: bool = False) -> Weights:
-        """`coefs_` and `intercepts_` as they stand. They are copied unless they are still the engine's views."""
-        ours = self.__dict__.get("_weights")
+        """`coefs_` and `intercepts_` as they stand. They are copied unless they are the engine's views."""
+        ours: Any = self.__dict__.get("_weights")
         usable = ours and ours.dtype == dtype and self._holds(ours)
         if usable and (not to_train or ours.architecture.loss == self._loss(dtype)):
             return ours
@@ -209,12 +210,15 @@ class BaseMLP(BaseEstimator, ABC):
         require(
             W and all(matrix.ndim == 2 for matrix in W), "coefs_ must list a fan_in x fan_out matrix a layer"
         )
-        sizes = [getattr(self, "n_features_in_", len(W[0])), *(matrix.shape[1] for matrix in W[:-1])]
+        sizes: list[Any] = [
+            getattr(self, "n_features_in_", len(W[0])),
+            *(matrix.shape[1] for matrix in W[:-1]),
+        ]
         architecture = self._architecture([*sizes, getattr(self, "n_outputs_", W[-1].shape[1])], dtype)
         given, wanted = [x.shape for x in W], architecture.shapes
         require(given == wanted, f"coefs_ has the shapes {given}, where {wanted} would fit together")
-        given, wanted = [x.squeeze().shape or (1,) for x in b], [(units,) for _, units in wanted]
-        require(given == wanted, f"intercepts_ has the shapes {given}, where coefs_ needs {wanted}")
+        counts, units = [x.size for x in b], list(architecture.sizes[1:])
+        require(counts == units, f"intercepts_ has the sizes {counts}, where coefs_ needs {units}")
         return Weights.of(architecture, dtype, W, [x.ravel() for x in b])
 
     def _holds(self, weights: Weights) -> bool:
@@ -273,8 +277,8 @@ class BaseMLP(BaseEstimator, ABC):
         else:
             return  # it was cut short, and has said so
         warnings.warn(
-            f"The fit is no better than a constant prediction: {cause}, or use backpass.{self._better_choice}, "
-            "which scales the data and sets the rate for you.",
+            f"The fit is no better than a constant prediction: {cause}, or use "
+            f"backpass.{self._better_choice}, which scales the data and sets the rate for you.",
             ConvergenceWarning,
             stacklevel=4,
         )

@@ -29,7 +29,7 @@ def _labels(y: Any) -> np.ndarray:
 class MLPClassifier(ClassifierMixin, BaseMLP):
     """scikit-learn's `MLPClassifier` on backpass's engine: the same parameters, attributes and numbers.
 
-    It adds `n_jobs` (the most threads; the result does not depend on it), `dropout` (the share of hidden units
+    It adds `n_jobs` (the most threads, which never changes a result), `dropout` (the share of hidden units
     left out in training), `class_weight` ("balanced" or a dict) and all of backpass's activations.
     `coefs_[l]` is fan_in x fan_out. For data that is not scaled numbers, use `Classifier`.
 
@@ -131,8 +131,8 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         if not np.array_equal(known, present):
             if not incremental:
                 raise InputError(
-                    "warm_start can only be used where `y` has the same classes as in the previous call to fit. "
-                    f"Previously got {known}, `y` has {present}"
+                    "warm_start can only be used where `y` has the same classes as in the previous call "
+                    f"to fit. Previously got {known}, `y` has {present}"
                 )
             if not set(present.tolist()) <= set(known.tolist()):
                 raise InputError(

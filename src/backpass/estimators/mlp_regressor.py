@@ -20,7 +20,7 @@ from backpass.reports.metrics import r2
 class MLPRegressor(RegressorMixin, BaseMLP):
     """scikit-learn's `MLPRegressor` on backpass's engine: the same parameters, attributes and numbers.
 
-    It adds `n_jobs` (the most threads; the result does not depend on it), `dropout` (the share of hidden units
+    It adds `n_jobs` (the most threads, which never changes a result), `dropout` (the share of hidden units
     left out in training), all of backpass's activations, and the losses "absolute_error", "huber" and
     "quantile". Pass `Huber(delta)` or `Quantile(quantile)` to set those. `coefs_[l]` is fan_in x fan_out.
     For data that is not scaled numbers, use `Regressor`.

@@ -20,7 +20,7 @@ MOST_SLOTS = 2
 def record_of(mlp: Any) -> Record:
     weights = mlp._present_weights(mlp._dtype(), to_train=True)
     arrays = stored.weight_arrays(weights)
-    details = {
+    details: dict[str, Any] = {
         "architecture": stored.architecture_record(weights.architecture),
         "parameters": {
             name: to_plain(vars(mlp)[name]) for name in mlp._parameter_constraints if name != "n_jobs"

@@ -12,7 +12,7 @@ from backpass.models.stored import formula_from, formula_record, labels_from, la
 
 
 def to_plain(value: Any) -> Any:
-    """What JSON cannot say becomes an object whose one key names its type. A random generator becomes None."""
+    """What JSON cannot say becomes an object whose one key names its type. A RandomState becomes None."""
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float) and not math.isfinite(value):

@@ -51,11 +51,11 @@ class BaseTableEstimator(BaseEstimator, ABC):
         split_by: Any = None,
         validation: Any = None,
     ) -> Self:
-        """Train on X, a data frame, an array or a sparse matrix, and y, with a value or a row for each of its rows.
+        """Train on X, a data frame, an array or a sparse matrix. y has a value or a row for each of its rows.
 
-        `groups` keeps rows with the same value together when rows are held out, and `split_by` holds out those
-        with the latest values. Each is a value for each row, or the name of a column of X; a column of groups
-        is not a feature. `validation` is `(X, y)` or `(X, y, sample_weight)`, and takes the place of the folds.
+        `groups` keeps rows with the same value together when rows are held out, and `split_by` holds out
+        those with the latest values. Each is a value for each row, or the name of a column of X; a column of
+        groups is not a feature. `validation` is `(X, y)` or `(X, y, sample_weight)`, in place of the folds.
         """
         require(y is not None, f"{type(self).__name__} requires y to be passed, but the target y is None")
         recipe, y, notes = self._recipe(), _dense(y), []
@@ -97,7 +97,7 @@ class BaseTableEstimator(BaseEstimator, ABC):
 
     def _recipe(self) -> Recipe:
         state = self.random_state
-        seed = state if isinstance(state, Integral) else int(check_random_state(state).randint(2**31))
+        seed = int(state) if isinstance(state, Integral) else int(check_random_state(state).randint(2**31))
         return Recipe(
             seed=seed, **{f.name: getattr(self, f.name) for f in fields(Recipe) if f.name != "seed"}
         )
@@ -106,7 +106,7 @@ class BaseTableEstimator(BaseEstimator, ABC):
         if is_sparse(X):
             Inputs(X, X.shape[-1], np.dtype(np.float64))  # for its checks
             return X.tocsr()
-        shape = getattr(X, "shape", ())
+        shape: Any = getattr(X, "shape", ())
         if len(shape) == 2 and not shape[1]:
             raise InputError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
         table = from_frame(
@@ -120,7 +120,8 @@ class BaseTableEstimator(BaseEstimator, ABC):
             check_is_fitted(self)
         if (isinstance(X, np.ndarray) or is_sparse(X)) and X.ndim == 2 and X.shape[1] != self.n_features_in_:
             raise InputError(
-                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting {self.n_features_in_} features as input."
+                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
             )
         return self.model_.predict(X, self.n_jobs)
 

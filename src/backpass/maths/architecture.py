@@ -49,7 +49,8 @@ class Architecture:
         if not self.loss.suits(self.output):
             suitable = ", ".join(name for name, kind in ACTIVATIONS.items() if self.loss.suits(kind()))
             raise InputError(
-                f"the {self.loss.name} loss does not go with {self.output.name} outputs: use one of {suitable}"
+                f"the {self.loss.name} loss does not go with {self.output.name} outputs: "
+                f"use one of {suitable}"
             )
         require(
             self.output.name != "softmax" or sizes[-1] > 1,

@@ -1,4 +1,4 @@
-"""Learning-rate schedules: the factor on the rate once `done` of `epochs` have passed. `done` has a fraction."""
+"""Schedules: the factor on the learning rate once `done` (with a fraction) of `epochs` have passed."""
 
 import math
 from abc import ABC, abstractmethod
@@ -45,7 +45,7 @@ class Linear(Schedule):
 
 @dataclass(frozen=True)
 class Cosine(Schedule):
-    """A straight rise over the first `warm_up` share of training, then half a cosine wave from 1 down to 0."""
+    """A straight rise over the first `warm_up` share of training, then half a cosine from 1 to 0."""
 
     name = "cosine"
     warm_up: float = 0.0

@@ -1,4 +1,4 @@
-"""Temperature scaling (Guo et al. 2017), and predictions for rows that had no say in the network that made them."""
+"""Temperature scaling (Guo et al. 2017), and predictions for rows that had no say in their making."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ MOST_CELLS = 400_000
 
 
 def _factor(members: Sequence[Member], half: int) -> float:
-    """What to multiply the logits by, going by one half of each member's validation rows, or by both for 2."""
+    """The best factor on the logits for one half of the members' validation rows, or for both if it is 2."""
     examples = members[0].trainer.examples
     if not isinstance(examples.architecture.loss, CrossEntropy):
         return 1.0
@@ -49,9 +49,9 @@ def calibrate(members: Sequence[Member]) -> None:
 
 
 def held_out(members: Sequence[Member], halves: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
-    """Rows, and their outputs by the members that did not train on them, as chosen and calibrated without them.
+    """Rows, and their outputs by members that were trained, chosen and calibrated without them.
 
-    With only half 0 wanted, the rows are split by time, and only the latest fold's members have not seen later ones.
+    Half 0 alone means a split by time, where only the latest fold's members have seen no later rows.
     """
     if len(halves) == 1:
         members = [member for member in members if member.validation[0] == members[0].validation[0]]

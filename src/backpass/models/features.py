@@ -26,7 +26,7 @@ class Style(NamedTuple):
 
 
 def _ramps(column: int, low: np.ndarray, high: np.ndarray, height: float) -> np.ndarray:
-    """Each rises by `height` from `low` to `high`. All are 0 at 0, so that most inputs are skipped as zeros."""
+    """Each rises by `height` from `low` to `high`. All are 0 at 0, so that most are skipped as zeros."""
     start, slope = np.clip(0, low, high), height / np.maximum(high - low, 1e-30)
     return np.array(
         [0 * low + column, start, slope, (low - start) * slope, (high - start) * slope, 0 * low + NEVER]

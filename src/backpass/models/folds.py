@@ -20,7 +20,7 @@ def deal(
     times: np.ndarray | None,
     random: np.random.Generator,
 ) -> np.ndarray:
-    """Each row's part. Strata are spread evenly; a group stays in one part; with times, part 0 is the latest."""
+    """Each row's part. Strata are spread evenly, a group stays whole, and part 0 has the latest times."""
     rows = len(strata)
     if groups is None and times is None:
         require(
@@ -32,7 +32,9 @@ def deal(
         # Neighbours go to different folds, so that a class of two rows is never wholly held out.
         parts[spread] = np.r_[0:count:2, 1:count:2, [SPARE] * (slots - count)][np.arange(rows) % slots]
         return parts
-    _, units, sizes = np.unique(times if groups is None else groups, return_inverse=True, return_counts=True)  # type: ignore[arg-type]
+    _, units, sizes = np.unique(
+        np.asarray(times if groups is None else groups), return_inverse=True, return_counts=True
+    )
     what = "distinct times to split by" if groups is None else "groups"
     require(
         len(sizes) >= FEWEST_UNITS, f"training needs at least {FEWEST_UNITS} {what}, and has {len(sizes)}"

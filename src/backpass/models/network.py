@@ -41,7 +41,7 @@ class Network:
     """A dense network of `sizes[0]` inputs, then a layer of each further size.
 
     `activations` names one for each layer, or one for all. X is examples x inputs, dense or SciPy sparse, and
-    Y is examples x outputs. Y may be one-dimensional for a single output, or hold class numbers under softmax.
+    Y is examples x outputs. Y may be flat for a single output, or hold class numbers under softmax.
     `seed` fixes the fresh weights, the shuffles and dropout. `n_jobs` limits the threads, and never changes
     a result.
 
@@ -188,9 +188,9 @@ class Network:
         schedule: str | schedules.Schedule = "constant",
         shuffle: bool = True,
     ) -> Self:
-        """Train on from the present weights, with a fresh optimizer, and record each epoch's cost in `history`.
+        """Train on from the present weights, with a fresh optimizer, and list each epoch's cost in `history`.
 
-        `batch_size=None` is the full batch, and 1 is one example at a time. In the cost, m is the batch's size.
+        `batch_size=None` is the full batch, and 1 is one example at a time. In the cost, m is a batch's size.
         `dropout` is the share of hidden units left out, for all layers or for each. If training diverges the
         weights stay as they were; on Ctrl-C they keep what has been learned.
         """
@@ -236,7 +236,7 @@ class Network:
     ) -> "Explanation":
         """Every number of one pass. It prints as text and renders in a notebook; the weights do not change.
 
-        The options are those of `backpass explain`: notation, digits, derive, symbolic, blank, weight and after.
+        The options are the command's: notation, digits, derive, symbolic, blank, weight and after.
         """
         from backpass.explain.explanation import explain
         from backpass.models.explaining import spec_for

@@ -58,7 +58,7 @@ def fit(
     tell: Callable[[str], None],
     on_epoch: Callable[[Epoch], None] | None = None,
 ) -> TableModel:
-    """`validation` has its features in any form that `predict` takes. `tell` gets what the user should know."""
+    """`validation.X` may be anything that `predict` takes. `tell` gets what the user should know."""
     rows = _usable(rows, task, tell)
     target = Target.of(task, rows.Y, rows.weights, classes, loss)
     dealing, *seeds = np.random.default_rng(recipe.seed).spawn(1 + recipe.members)

@@ -94,9 +94,9 @@ def encoded(encoding: Encoding | SparseEncoding, data: Any) -> Any:
         return encoding.matrix(data if given.dense is None else given.finite())
     if is_sparse(data):
         data = data.toarray()
-    if type(data) is np.ndarray and data.dtype.kind == "f" and encoding.positions is not None:
-        if data.shape[1:] == (encoding.columns[0].width,) and len(data) and not np.isinf(data).any():
-            return encoding.array_matrix(data)
+    direct = type(data) is np.ndarray and data.dtype.kind == "f" and encoding.positions is not None
+    if direct and data.shape[1:] == (encoding.columns[0].width,) and not np.isinf(data).any():
+        return encoding.array_matrix(data)
     table = data if isinstance(data, Table) else from_frame(data, known=encoding.columns)
     return encoding.matrix(table.values, table.rows)
 

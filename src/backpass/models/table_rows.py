@@ -32,7 +32,7 @@ def without(table: Table, names: Iterable[str | None]) -> Table:
 
 
 def ordering(table: Any, given: Any, purpose: str, rows: int) -> tuple[np.ndarray | None, str | None]:
-    """A number for each row from a column's name or from values, for "groups" or "split_by"; and that name."""
+    """For "groups" or "split_by", given as a column's name or as values: a number a row, and that name."""
     if given is None:
         return None, None
     if isinstance(given, str):

@@ -89,11 +89,7 @@ class Target:
         else:
             signals = self.for_network(Y)[:, :MOST_SIGNALS]
         signals = signals - signals.mean(axis=0, dtype=np.float64).astype(np.float32)
-        return (
-            signals / (np.sqrt(np.mean(signals**2, dtype=np.float64)) or 1).astype(np.float32)
-            if signals.any()
-            else signals
-        )
+        return signals / np.float32(np.sqrt(np.mean(signals**2, dtype=np.float64)) or 1)
 
     def first_bias(self) -> np.ndarray:
         """The last layer's bias that predicts the constant."""

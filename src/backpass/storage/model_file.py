@@ -69,7 +69,8 @@ def read(path: str | os.PathLike[str]) -> Record:
         document = json.loads(metadata[KEY])
         if document["format"] > FORMAT:
             raise _Refusal(
-                f"{path} has format {document['format']}, and this backpass reads up to {FORMAT}: upgrade backpass"
+                f"{path} has format {document['format']}, and this backpass reads up to {FORMAT}: "
+                "upgrade backpass"
             )
         names = file.keys()
         if any(file.get_slice(name).get_dtype() not in DTYPES for name in names):

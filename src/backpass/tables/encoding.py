@@ -96,7 +96,7 @@ class Encoding:
 
     @cached_property
     def positions(self) -> np.ndarray | None:
-        """Where the numbers lie in an array of the training array's width, if there is nothing but numbers."""
+        """Where the numbers lie in an array like the training array, if there is nothing but numbers."""
         if any(column.kind != "number" or column.named or column.missing for column in self.columns):
             return None
         return np.array([column.position for column in self.columns])
@@ -181,10 +181,8 @@ class Encoding:
             require(
                 sound and np.isfinite([n.centre, n.spread, n.fill]).all(), "a number does not fit its column"
             )
-        used = [part.column for part in (*numbers, *categories)]
-        require(
-            columns and list(kinds) == sorted(set(used), key=list(kinds).index), "it lists an unused column"
-        )
+        used = {n.column for n in numbers} | {category.column for category in categories}
+        require(columns and len(columns) == len(used), "it lists an unused column")
         return cls(columns, numbers, tuple(categories))
 
 

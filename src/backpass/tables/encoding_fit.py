@@ -44,7 +44,7 @@ def _number(name: str, part: str, x: np.ndarray, sample: slice) -> Number | None
 
 
 def _levels(column: Column, values: Categories) -> list[str | None] | None:
-    """Those with two rows or more, in an order that does not depend on spelling or on the order of the rows."""
+    """Those with two rows or more, in an order that neither spelling nor the rows' order changes."""
     counts = np.bincount(values.codes + 1, minlength=len(values.levels) + 1).tolist()
     if np.count_nonzero(counts) < 2:
         return None
@@ -70,7 +70,9 @@ def fit_encoding(
     Y is rows x outputs, standardised. A training row's statistics come only from the other folds' rows:
     a network would learn to read the row's own target from them.
     """
-    sample, numbers, categories, left_out = spaced(table.rows, len(table.columns)), [], [], {}
+    sample, left_out = spaced(table.rows, len(table.columns)), {}
+    numbers: list[Number] = []
+    categories: list[Category] = []
     for column in table.columns:
         name, values, known = column.name, table.values[column.name], len(numbers) + len(categories)
         if column.kind in ("id", "text"):
@@ -117,7 +119,7 @@ def _statistic_places(encoding: Encoding, categories: int, outputs: int) -> Iter
 
 
 def fit_sparse_encoding(X: Any) -> SparseEncoding:
-    """Columns of one kind, such as TF-IDF, keep their relative sizes. One far larger than most is brought down."""
+    """Columns of one kind, such as TF-IDF, keep their relative sizes. One far from most is brought near."""
     rows, columns = X.shape
     sizes = np.minimum(np.abs(X.data, dtype=np.float64), 1e150)
     held = np.bincount(X.indices, sizes > 0, columns)

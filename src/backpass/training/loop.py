@@ -30,7 +30,7 @@ def epochs(
 
 @contextmanager
 def keeping(trainer: Trainer, weights: Weights) -> Iterator[None]:
-    """Write what has been learned to `weights` when the block ends, even by Ctrl-C, unless training diverged."""
+    """Write what was learned to `weights` when the block ends, even by Ctrl-C, unless training diverged."""
     try:
         yield
     except KeyboardInterrupt:

@@ -8,7 +8,7 @@ from backpass.engine.simd.bridge import call, driver, int32s, moved
 
 @driver
 def list_by_input(job: Job, desk: Desk, rows: int) -> None:
-    """Transpose the workspace's sparse rows by counting sort, so that each input lists the rows that have it."""
+    """Transpose the workspace's sparse rows by counting sort: each input lists the rows that have it."""
     sparse, order, inputs = job.data.sparse, job.data.order, job.layers[0].values.columns
     starts, indices = moved(job.by_input.starts, desk.workspace), moved(job.by_input.indices, desk.workspace)
     source, values, words = int32s(sparse.values), int32s(job.by_input.values + desk.workspace), job.item >> 2
@@ -41,7 +41,7 @@ def aim(job: Job, desk: Desk, out: int, fresh: bool) -> None:
 def sum_panel(
     job: Job, desk: Desk, block: Block, panel: int, rows: int, dW: int, db: int, fresh: bool
 ) -> None:
-    """Sum a block's dW and db in one panel, over the workspace's rows. db is the dW of an input that is all 1."""
+    """Sum one panel of a block's dW and db over the rows. db is the dW of an input that is always 1."""
     p, depth, below = desk.product, 1 << job.depth_shift, job.layers[block.layer - 1]
     deltas, is_sparse = job.layers[block.layer].deltas, block.layer == 1 and not job.data.X
     p.vectors, p.right_step = vectors(deltas, panel), row_step(deltas, panel)

@@ -1,8 +1,8 @@
 """Fork and join, between a leader and helpers that spin on their seats.
 
 Of n threads, thread i owns the tasks i, i + n, ..., so that it finds their data in its own cache from step to
-step. One that finishes early takes over a neighbour's. The leader takes back any offer not yet accepted. It therefore never waits for a helper that
-is asleep or has lost its core, only for one that is at work.
+step. One that finishes early takes over a neighbour's. The leader takes back any offer not yet accepted. It
+therefore never waits for a helper that is asleep or has lost its core, only for one that is at work.
 """
 
 from backpass.engine.records import Job, Seat, Team

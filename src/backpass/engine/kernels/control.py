@@ -8,7 +8,7 @@ ARM_FLUSH = 1 << 24  # FPCR.FZ
 
 
 def flush_subnormals(k: Tracer) -> Value:
-    """Make this thread treat subnormal numbers, which some processors crawl on, as 0. Returns the old mode."""
+    """Treat subnormal numbers, which some processors crawl on, as 0. Returns the old mode."""
     mode = k.float_mode()
     k.set_float_mode(mode | (ARM_FLUSH if k.target.processor.is_arm else X86_FLUSH))
     return mode

@@ -39,7 +39,7 @@ def scale(k: Tracer, slopes: Value, dA: Value, size: Value) -> None:
 def drop(
     k: Tracer, job: Job, p: Product, layer: Layer, slopes: Value, l: Value, row: Value, unit: Value
 ) -> None:
-    """Apply dropout to the panel at p.out, which starts at `row` of the batch and `unit`, and to its slopes."""
+    """Dropout on the panel at p.out and on its slopes. It starts at `row` of the batch, and at `unit`."""
     chance, values, step, vectors = layer.dropout, p.out, p.out_step, p.vectors
     seed, update, l = (k.convert(number, "int32") for number in (job.seed, job.progress.step, l))
     for r in k.range(0, p.rows):

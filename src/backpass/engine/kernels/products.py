@@ -83,7 +83,7 @@ def _dense_tiles(k: Tracer, p: Product, first: Any, stop: Any, vector: Any, heig
 
 
 def _dense_strip(k: Tracer, p: Product, first: Any, stop: Any) -> None:
-    """A multiple of four rows. Tiles have 8 to 12 accumulators, which fit in 16 registers with their factors."""
+    """A multiple of four rows. Tiles have up to 12 sums, which fit in 16 registers with their factors."""
     vectors = p.vectors
     odd = (vectors & 1) == 1
     after_sixes = first + (stop - first) // 12 * 12
@@ -111,7 +111,7 @@ def _low_bits(k: Tracer, count: Any) -> Any:
 
 
 def multiply(k: Tracer, p: Product) -> None:
-    """out = start + left right: by register tiles, or a row at a time over its non-zeros if that is cheaper."""
+    """out = start + left right: by register tiles, or over each row's non-zeros if that is cheaper."""
     rows, masks = p.rows, p.masks
     skipping = Variable(rows < 0)
     with k.when(masks != 0):
@@ -138,7 +138,7 @@ def multiply(k: Tracer, p: Product) -> None:
 
 
 def multiply_list(k: Tracer, p: Product, indices: Value, first: Value, stop: Value) -> None:
-    """One row of out, where left is a sparse list: the numbers `first` to `stop` at p.left, and their indices."""
+    """One row of out, where left is sparse: the numbers `first` to `stop` at p.left, and their indices."""
 
     def listed_terms() -> Iterator[tuple[list[Any], Any]]:
         left, right, right_step = p.left, p.right, p.right_step

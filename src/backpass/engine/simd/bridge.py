@@ -147,7 +147,7 @@ def call(typing: Any, kernel: Any, *arguments: Any) -> Any:
 
 @intrinsic
 def acquire(typing: Any, atomic: Any) -> Any:
-    """Read an `Atomic`, and see all that its writer did before. A plain read would be hoisted out of a loop."""
+    """Read an `Atomic`, and see all that its writer did before. A plain read would leave the loop."""
     return _instruction(types.int64, (atomic,), lambda b, at: b.load_atomic(_at(b, at, INT64), "acquire", 8))
 
 
