@@ -72,7 +72,7 @@ def drivers() -> Drivers:
         return ctypes.CFUNCTYPE(*[ctypes.c_int64] * (1 + arguments))(address)
 
     run_task, train, predict, serve = load(cached(repr(host()), build), Drivers._fields)
-    return Drivers(run_task, callable_at(train, 2), callable_at(predict, 5), callable_at(serve, 2))
+    return Drivers(run_task, callable_at(train, 2), callable_at(predict, 1), callable_at(serve, 2))
 
 
 @cache

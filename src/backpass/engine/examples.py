@@ -42,11 +42,15 @@ def numbers(given: Any, dtype: Any, name: str) -> np.ndarray:
         raise InputError(f"{name} must be a rectangular array of real numbers: {error}") from None
 
 
+def all_finite(array: np.ndarray) -> bool:
+    return np.count_nonzero(np.isfinite(array)) == array.size  # a third of the time of `all` on a small array
+
+
 def require_finite(array: np.ndarray, name: str, place: Callable[[int], Any] | None = None) -> None:
     step = max(1, SCAN_NUMBERS * len(array) // max(1, array.size))
     for first in range(0, len(array), step):
-        if not (finite := np.isfinite(array[first : first + step])).all():
-            row, *rest = np.argwhere(~finite)[0].tolist()
+        if not all_finite(part := array[first : first + step]):
+            row, *rest = np.argwhere(~np.isfinite(part))[0].tolist()
             index = (first + row, *rest)
             what = "NaN" if np.isnan(array[index]) else f"infinity or a value too large for {array.dtype}"
             raise InputError(
@@ -101,8 +105,10 @@ class Inputs:
             self.values, "X", lambda i: (int(self.starts.searchsorted(i, "right")) - 1, int(self.indices[i]))
         )
 
-    def through(self, ramps: Ramps) -> "Inputs":
+    def through(self, ramps: Ramps | None) -> "Inputs":
         """The inputs that ramps make from this dense X, which is not copied."""
+        if ramps is None:
+            return self
         assert self.dense is not None
         assert (ramps.sources, ramps.dtype) == (self.dense.shape[1], self.dtype)
         made = copy.copy(self)
@@ -116,6 +122,11 @@ class Inputs:
         self._finite = True
         return self.dense
 
+    @property
+    def non_zeros(self) -> int | None:
+        """In an average sparse row."""
+        return None if self.dense is not None else len(self.values) // max(1, self.rows)
+
     def has_zeros(self) -> bool:
         if self.dense is None or self.ramps:
             return self.dense is not None
@@ -123,6 +134,7 @@ class Inputs:
         return int(np.count_nonzero(sample == 0)) > WORTHWHILE_ZEROS * sample.size
 
     def describe(self, data: Data) -> None:
+        data.examples = self.rows
         data.ramps = self.ramps.address if self.ramps else 0
         if self.dense is not None:
             data.X, data.X_step = address(self.dense), self.dense.strides[0]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from backpass.engine import memory
+from backpass.engine.examples import all_finite
 from backpass.engine.records import Layer, Matrix
 from backpass.engine.target import Target, host_target
 from backpass.engine.weights import Weights
@@ -22,7 +23,7 @@ class Parameters:
         """`slots` is the optimizer's, or None for weights that only predict."""
         self.architecture, self.dtype, self.slots, self.steps = architecture, dtype, slots, 0
         self.target = target = host_target(dtype)
-        self.idle_predictors: dict[Any, list[Any]] = {}
+        self.idle: dict[Any, list[Any]] = {}  # what `predictor` keeps between calls
         layout, shapes = memory.Layout(target), architecture.shapes
         self._W = [layout.panels(target.padded(fan_in), fan_out) for fan_in, fan_out in shapes]
         self._b = [layout.take(target.padded(fan_out) * target.item) for _, fan_out in shapes]
@@ -33,6 +34,12 @@ class Parameters:
         memory.require_room(layout.size + self.stride, f"training {architecture.parameters:,} parameters")
         self._block = memory.allocate(layout.size)
         self.address = memory.address(self._block)
+        self._views: dict[int, list[tuple[np.ndarray, int, Any]]] = {}
+        self._transposed_views = [
+            (panel, l, rows)
+            for l, matrix in enumerate(self._transposed, 1)
+            for panel, rows in self._panels(matrix, shapes[l][1])
+        ]
 
     def _panels(self, matrix: Matrix, rows: int, offset: int = 0) -> Iterator[tuple[np.ndarray, slice]]:
         """Each panel without its padding, and the columns that it holds."""
@@ -46,30 +53,35 @@ class Parameters:
                 slice(column, column + width),
             )
 
-    def _pairs(self, weights: Weights, slot: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for matrix, bias, W, b in zip(self._W, self._b, weights.W, weights.b, strict=True):
-            for panel, columns in self._panels(matrix, len(W), slot * self.stride):
-                yield panel, W[:, columns]
-            yield np.ndarray(b.shape, self.dtype, self._block, slot * self.stride + bias), b
+    def _parts(self, slot: int) -> list[tuple[np.ndarray, int, Any]]:
+        """Views of a slot, each with the place in (*W, *b) and the index of what it holds."""
+        if slot not in self._views:
+            shapes, offset = self.architecture.shapes, slot * self.stride
+            parts: list[tuple[np.ndarray, int, Any]] = []
+            for l, (matrix, bias, (fan_in, fan_out)) in enumerate(zip(self._W, self._b, shapes, strict=True)):
+                parts += [(panel, l, (..., columns)) for panel, columns in self._panels(matrix, fan_in, offset)]
+                parts.append((np.ndarray(fan_out, self.dtype, self._block, offset + bias), len(shapes) + l, ...))
+            self._views[slot] = parts
+        return self._views[slot]
 
     def load(self, weights: Weights, slot: int = 0) -> "Parameters":
-        for ours, theirs in self._pairs(weights, slot):
-            ours[...] = theirs
-        if slot == 0:
-            for matrix, W in zip(self._transposed, weights.W[1:], strict=False):
-                for panel, columns in self._panels(matrix, W.shape[1]):
-                    panel[...] = W[columns].T
+        arrays = weights.W + weights.b
+        for ours, place, index in self._parts(slot):
+            ours[...] = arrays[place][index]
+        for ours, place, rows in self._transposed_views if slot == 0 else ():
+            ours[...] = arrays[place][rows].T
         return self
 
     def store(self, weights: Weights | None = None, slot: int = 0) -> Weights:
         """Copy a slot into `weights`, or into new ones."""
         weights = weights or Weights(self.architecture, self.dtype)
-        for ours, theirs in self._pairs(weights, slot):
-            theirs[...] = ours
+        arrays = weights.W + weights.b
+        for ours, place, index in self._parts(slot):
+            arrays[place][index] = ours
         return weights
 
     def is_finite(self) -> bool:
-        return bool(np.isfinite(self._block[: self.stride].view(self.dtype)).all())
+        return all_finite(self._block[: self.stride].view(self.dtype))
 
     def describe(self, target: Target, layers: Sequence[Layer]) -> None:
         """Tell compiled code where each layer's numbers lie."""

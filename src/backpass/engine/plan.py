@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from backpass.engine import threads
 from backpass.engine.records import Block
 from backpass.engine.target import Target
-from backpass.engine.workspace import BLOCK_INPUTS
 from backpass.maths.architecture import Architecture
 
 WORK_PER_THREAD = 75_000  # about 15 microseconds: with less, passing data between cores eats the gain
@@ -28,6 +27,8 @@ ROUND_ROWS = 32, 512  # the fewest and the most rows that the threads hold toget
 ROUND_BYTES = 1 << 28
 GROUP_ROWS = 32  # the fewest rows that repay a thread's reading of all the weights
 COLUMN_WORK = 16_000  # the least work in a part of one layer that repays a meeting after it
+BLOCK_INPUTS = 256  # the most inputs in a block of weights: its gradient stays in L2 until the update
+FETCH_ROWS = 6  # reading a weight from beyond L2 takes as long as using it on so many rows
 BLOCKS_PER_THREAD = 6  # so that the last one to finish is short
 
 
@@ -66,7 +67,7 @@ class Costs:
 
     def groups(self, rows: int, count: int) -> tuple[int, int]:
         """Parts of the rows and of the columns, for `count` threads that hold the rows together."""
-        useful = max(1, rows * max(self.layers) // COLUMN_WORK)
+        useful = max(1, max(rows, FETCH_ROWS) * max(self.layers) // COLUMN_WORK)
         row_groups = min(count, max(1, rows // GROUP_ROWS))
         column_groups = max(1, min(count, useful) // row_groups)
         return (row_groups, column_groups) if column_groups > 1 else (min(count, _ceiling(rows, 8)), 1)
@@ -107,7 +108,9 @@ def training(costs: Costs, batch: int, n_jobs: int | None) -> Plan:
 
 def prediction(costs: Costs, rows: int, n_jobs: int | None) -> Plan:
     """A round is what one call does. Waking the helpers takes long, so each must have much to do."""
-    count = threads.choose(rows * costs.row / (4 * WORK_PER_THREAD), n_jobs)
+    count = threads.choose(max(rows, FETCH_ROWS) * costs.row / (2 * WORK_PER_THREAD), n_jobs)
+    if rows < GROUP_ROWS * count and (groups := costs.groups(rows, count))[1] > 1:
+        return Plan(count, rows, rows, 0, groups, 1)
     chunk_rows = min(costs.chunk_rows(1), _ceiling(rows, count))
     round_rows = count * max(chunk_rows, WORK_PER_CALL // costs.row)
     return Plan(count, chunk_rows, round_rows, chunk_rows, (1, 1), 1)

@@ -187,6 +187,7 @@ class Data(ctypes.Structure):
     weights: Float64s  # or 0
     order: Int64s  # which row stands at each position
     rows: int  # positions in the order
+    examples: int  # rows of X
 
 
 @record

@@ -5,12 +5,13 @@ import math
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from backpass.engine import compiler, memory, plan
-from backpass.engine.examples import Examples, row_order
+from backpass.engine.examples import Examples
 from backpass.engine.kernels import elementwise, outputs
 from backpass.engine.parameters import Parameters
 from backpass.engine.records import Block
@@ -73,26 +74,16 @@ class Trainer:
         architecture, target, inputs = parameters.architecture, parameters.target, examples.inputs
         assert (examples.architecture.sizes, examples.dtype) == (architecture.sizes, parameters.dtype)
         assert parameters.slots is not None and optimizer.slots <= parameters.slots
-        self.parameters, self.optimizer, self.settings, self.examples = (
-            parameters,
-            optimizer,
-            settings,
-            examples,
-        )
+        self.parameters, self.optimizer, self.settings = parameters, optimizer, settings
         self.rate, self._cancelled = optimizer.learning_rate, False
         batch, sparse = min(settings.batch_size or rows, rows), inputs.dense is None
-        costs = plan.Costs.of(architecture, target, len(inputs.values) // inputs.rows if sparse else None)
-        self.plan = chosen = plan.training(costs, batch, settings.n_jobs)
-        self._workspace = workspace = Workspace(
-            parameters,
-            rows=chosen.chunk_rows,
-            threads=chosen.threads,
-            apart=chosen.shard_rows > 0,
-            sparse=sparse,
-            training=True,
-            entries=int(np.sort(np.diff(inputs.starts))[-chosen.chunk_rows :].sum()) if sparse else 0,
-        )
+        self.plan = chosen = plan.training(plan.Costs.of(architecture, target, inputs.non_zeros), batch, settings.n_jobs)
+        entries = int(np.sort(np.diff(inputs.starts))[-chosen.chunk_rows :].sum()) if sparse else 0
+        self._workspace = workspace = Workspace(parameters, chosen, sparse=sparse, training=True, entries=entries)
         self._job = job = workspace.job
+        self._data, self._progress, self._finished = job.data, job.progress, True
+        self._train = partial(compiler.drivers().train, workspace.address, chosen.rounds_per_call)
+        self.examples = examples
         examples.describe(job.data)
         workspace.layers[0].has_zeros = inputs.has_zeros()
         job.finish = compiler.kernel(
@@ -101,14 +92,8 @@ class Trainer:
         job.update = compiler.kernel(elementwise.update, target, optimizer=optimizer)
         job.loss_settings = workspace.keep(compiler.settings(architecture.loss))
         job.optimizer_settings = workspace.keep(compiler.settings(optimizer))
-        job.batch_rows, job.l2, job.mean, job.seed = (
-            batch,
-            settings.l2,
-            settings.reduction == "mean",
-            settings.seed,
-        )
-        job.round_rows, job.shard_rows = chosen.round_rows, chosen.shard_rows
-        job.row_groups, job.column_groups = chosen.groups
+        job.batch_rows, job.seed = batch, settings.seed
+        job.l2, job.mean = settings.l2, settings.reduction == "mean"
         self._set_up_layers()
         self._set_up_sums()
         self._table_stop, self._steps_per_epoch = -1, -(-rows // batch)
@@ -153,6 +138,16 @@ class Trainer:
         job.table_start, job.corrections = first, memory.address(self._table)
         job.rate_factors = job.corrections + 8 * count
 
+    def turn_to(self, examples: Examples) -> bool:
+        """Train on other examples from now on, if they can use this set-up. Returns whether they can."""
+        old = self.examples
+        alike = (examples.architecture, examples.dtype, examples.rows) == (old.architecture, old.dtype, old.rows)
+        if not alike or examples.inputs.dense is None or old.inputs.dense is None:
+            return False
+        self.examples = examples
+        examples.describe(self._data)
+        return True
+
     def cancel(self) -> None:
         """From another thread: make a running epoch, and any later one, raise `CancelledError`."""
         self._cancelled = True
@@ -162,30 +157,31 @@ class Trainer:
 
         It ends early, with a cost that is not finite, if training diverges.
         """
-        job, progress, parameters = self._job, self._job.progress, self.parameters
-        order = row_order(order, self.examples.rows)
-        rows, rounds, train = len(order), self.plan.rounds_per_call, compiler.drivers().train
+        job, progress, parameters, rows = self._job, self._progress, self.parameters, len(order)
         if self.examples.inputs.dense is None:
             require(np.bincount(order).max() == 1, "a sparse row may come only once in an epoch")
-        if progress.position != job.data.rows:  # the last epoch was cut short
+        if not self._finished:
             self._sums[:] = 0
-        job.data.order, job.data.rows, job.rate = memory.address(order), rows, self.rate
-        progress.position = progress.batch_stop = position = 0
-        progress.step = parameters.steps
-        while position < rows:
+        order = np.ascontiguousarray(order, np.int64)
+        self._data.order, self._data.rows, job.rate, self._finished = memory.address(order), rows, self.rate, False
+        progress.position = progress.batch_stop = 0
+        progress.step = step = parameters.steps
+        most_steps = min(self.plan.rounds_per_call, rows // job.batch_rows + 1)
+        while not self._finished:
             if self._cancelled:
                 raise CancelledError
-            steps = min(rounds, (rows - position) // job.batch_rows + 2)
-            if not job.table_start <= progress.step <= self._table_stop - steps:
-                self._extend_table(progress.step, steps)
+            if not job.table_start <= step <= self._table_stop - most_steps:
+                self._extend_table(step, most_steps)
             self._workspace.wake()
             try:
-                position = train(self._workspace.address, rounds)
+                position = self._train()
             finally:
-                parameters.steps = progress.step
-            if not math.isfinite(job.loss + job.penalty):
+                parameters.steps = step = progress.step
+            require(position >= 0, "an epoch's order lists a row that is not there")
+            self._finished, cost = position == rows, Cost(job.loss / rows, job.penalty / rows)
+            if not math.isfinite(cost.loss + cost.penalty):
                 break
-        return Cost(job.loss / rows, job.penalty / rows)
+        return cost
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from backpass.engine import memory
+from backpass.engine.examples import all_finite
 from backpass.engine.records import Layer
 from backpass.engine.target import Target
 from backpass.errors import InputError, require
@@ -29,7 +30,7 @@ class Weights:
             views.append(self.flat[start : (start := start + fan_in * fan_out)].reshape(fan_in, fan_out))
         self.W = tuple(views)
         self.b = tuple(self.flat[start : (start := start + units)] for units in architecture.sizes[1:])
-        self.idle_predictors: dict[Any, list[Any]] = {}
+        self.idle: dict[Any, list[Any]] = {}  # what `predictor` keeps between calls
 
     @classmethod
     def of(cls, architecture: Architecture, dtype: Any, W: Sequence[Any], b: Sequence[Any]) -> "Weights":
@@ -41,8 +42,11 @@ class Weights:
             ours[...] = theirs
         return weights
 
+    def is_finite(self) -> bool:
+        return all_finite(self.flat)
+
     def require_finite(self) -> None:
-        if not np.isfinite(self.flat).all():
+        if not self.is_finite():
             for symbol, arrays in ("W", self.W), ("b", self.b):
                 for l, array in enumerate(arrays, 1):
                     require(

@@ -8,30 +8,21 @@ import numpy as np
 from backpass.engine import compiler, memory
 from backpass.engine.kernels import elementwise
 from backpass.engine.parameters import Parameters
+from backpass.engine.plan import BLOCK_INPUTS, Plan
 from backpass.engine.records import Desk, Job, Layer
 from backpass.engine.target import host_target
 from backpass.engine.threads import helpers
 from backpass.engine.weights import Weights
 
 CACHED_BYTES = 1 << 17  # with no more weights than this, all of a step stays in L2
-BLOCK_INPUTS = 256  # the most inputs in a block of weights: its gradient stays in L2 until the update
 
 
 class Workspace:
-    """A `Job` for `threads` threads that hold `rows` rows at a time, each apart or all together."""
+    """A `Job`, with the memory that its plan calls for."""
 
-    def __init__(
-        self,
-        source: Weights | Parameters,
-        *,
-        rows: int,
-        threads: int,
-        apart: bool,
-        sparse: bool,
-        training: bool,
-        entries: int = 0,
-    ) -> None:
-        """`entries` is the most non-zeros that so many sparse training rows have."""
+    def __init__(self, source: Weights | Parameters, plan: Plan, *, sparse: bool, training: bool, entries: int = 0) -> None:
+        """`entries` is the most non-zeros that a chunk of sparse training rows has."""
+        rows, threads, apart = plan.chunk_rows, plan.threads, plan.shard_rows > 0
         architecture, target = source.architecture, host_target(source.dtype)
         sizes, last = architecture.sizes, len(architecture.activations)
         self.target, self.threads = target, threads
@@ -39,7 +30,8 @@ class Workspace:
         self.job = job = Job(kernels=compiler.common_kernels(target), last=last, team=helpers.address)
         job.item, job.vector, job.chunk_rows, job.most_threads = target.item, target.vector, rows, threads
         job.panel_shift, job.depth_shift = target.panel.bit_length() - 1, target.depth.bit_length() - 1
-        job.row_groups = job.column_groups = 1
+        job.round_rows, job.shard_rows = plan.round_rows, plan.shard_rows
+        job.row_groups, job.column_groups = plan.groups
         job.prefetching = architecture.parameters * target.item > CACHED_BYTES
         self.address = ctypes.addressof(job)
 

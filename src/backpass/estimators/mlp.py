@@ -108,8 +108,10 @@ class BaseMLP(BaseEstimator, ABC):
             not (hasattr(self, "coefs_") and (incremental or self.warm_start)),
         )
         try:
-            if not (incremental and self._has_same_parameters()):
+            if not (self._has_same_parameters() and incremental):
                 self._validate_params()
+                if descent := self.__dict__.get("_descent"):
+                    descent.trainer = None
             if fresh:
                 self._forget()
             random = _random_stream(self.random_state)
@@ -138,8 +140,7 @@ class BaseMLP(BaseEstimator, ABC):
     def _has_same_parameters(self) -> bool:
         """Whether they are the very objects that were checked last time."""
         present, checked = (
-            [self.__dict__[name] for name in self._parameter_constraints],
-            self.__dict__.get("_checked"),
+            operator.itemgetter(*self._parameter_constraints)(self.__dict__), self.__dict__.get("_checked"),
         )
         self._checked = present
         return checked is not None and all(map(operator.is_, present, checked))
@@ -210,11 +211,10 @@ class BaseMLP(BaseEstimator, ABC):
         require(
             W and all(matrix.ndim == 2 for matrix in W), "coefs_ must list a fan_in x fan_out matrix a layer"
         )
-        sizes: list[Any] = [
-            getattr(self, "n_features_in_", len(W[0])),
+        sizes: list[Any] = [getattr(self, "n_features_in_", len(W[0])),
             *(matrix.shape[1] for matrix in W[:-1]),
         ]
-        architecture = self._architecture([*sizes, getattr(self, "n_outputs_", W[-1].shape[1])], dtype)
+        architecture = self._architecture([*sizes, self.__dict__.get("n_outputs_", W[-1].shape[1])], dtype)
         given, wanted = [x.shape for x in W], architecture.shapes
         require(given == wanted, f"coefs_ has the shapes {given}, where {wanted} would fit together")
         counts, units = [x.size for x in b], list(architecture.sizes[1:])
@@ -284,12 +284,15 @@ class BaseMLP(BaseEstimator, ABC):
         )
 
     def _outputs(self, X: Any, logits: bool = False) -> np.ndarray:
-        if not (_is_plain(X) and self._expects(X) and "coefs_" in self.__dict__):
+        weights: Any = self.__dict__.get("_weights")
+        usual = weights and type(X) is np.ndarray and X.dtype == weights.dtype and X.ndim == 2 and len(X)
+        if not (usual and self._expects(X) and self._holds(weights)):
             check_is_fitted(self)
             refuse_masked(X, "X")
-            X = validate_data(self, X, reset=False, **_ARRAY_CHECKS)
-        dtype = X.dtype if X.dtype.itemsize == 8 else self._dtype()
-        return predict(self._present_weights(dtype), X, logits=logits, n_jobs=self.n_jobs)
+            if not (_is_plain(X) and self._expects(X)):
+                X = validate_data(self, X, reset=False, **_ARRAY_CHECKS)
+            weights = self._present_weights(X.dtype if X.dtype.itemsize == 8 else self._dtype())
+        return predict(weights, X, logits=logits, n_jobs=self.n_jobs)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one safetensors file, which `backpass.load` opens. It holds no pickle."""

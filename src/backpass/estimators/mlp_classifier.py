@@ -11,12 +11,15 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import unique_labels
 
 from backpass.engine.examples import Examples, is_sparse
+from backpass.engine.weights import PRECISIONS
 from backpass.errors import InputError, require
 from backpass.estimators.mlp import BaseMLP, has_epochs
 from backpass.estimators.mlp_settings import CONSTRAINTS
 from backpass.maths.activations import Activation, log_softmax, softplus
 from backpass.maths.losses import CrossEntropy, Loss
 from backpass.models.choices import weighted_by_class
+
+CLIPPED_LOSSES = {dtype: CrossEntropy(ceiling=-math.log(np.finfo(dtype).eps)) for dtype in PRECISIONS}
 
 
 def _labels(y: Any) -> np.ndarray:
@@ -163,7 +166,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         return weighted_by_class(weights, self.classes_.searchsorted(y), self.classes_, self.class_weight)
 
     def _loss(self, dtype: np.dtype) -> Loss:
-        return CrossEntropy(ceiling=-math.log(np.finfo(dtype).eps))
+        return CLIPPED_LOSSES[dtype]
 
     def _validation_score(self, A: np.ndarray, Y: np.ndarray, weights: np.ndarray | None) -> float:
         right = self._decided(A) == Y

@@ -15,7 +15,6 @@ from backpass.engine.trainer import Cost, Settings, Trainer
 from backpass.engine.weights import Weights
 from backpass.errors import DivergenceError, require
 from backpass.estimators import mlp_settings
-from backpass.maths.optimizers import Optimizer
 from backpass.training import loop
 from backpass.training.stopping import Plateau
 
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
 
 ADAPTIVE_DIVISOR = 5
 ADAPTIVE_FLOOR = 1e-6
+KEPT_CELLS = 1 << 18  # a kept trainer keeps its chunk alive; on a larger one, setting up again costs little
 
 
 @dataclass
@@ -33,19 +33,19 @@ class Descent:
     parameters: Parameters
     plateau: Plateau = field(default_factory=Plateau)
     slowed: float = 1.0  # the learning rate over its initial value
+    trainer: Trainer | None = None  # the last call's, while the estimator's parameters stay the same
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"trainer": None}
 
 
 def run(mlp: "BaseMLP", weights: Weights, examples: Examples, random: Any, incremental: bool) -> Cost | None:
     """Train, and set the estimator's history. Returns the last cost, if there was a finite one."""
     require(not (incremental and mlp.early_stopping), "partial_fit does not support early_stopping=True")
     rows, held_out = _split(mlp, examples, random) if mlp.early_stopping else (np.arange(examples.rows), None)
-    optimizer = mlp_settings.optimizer(mlp)
-    descent = mlp._descent = _descent(mlp, weights, optimizer, incremental)
-    seed = int(random.randint(2**31)) if mlp.dropout else 0
-    settings = Settings(
-        _batch_size(mlp, len(rows)), mlp.alpha, dropout=mlp.dropout, seed=seed, n_jobs=mlp.n_jobs
-    )
-    trainer = Trainer(descent.parameters, examples, len(rows), optimizer, settings)
+    trainer = _trainer(mlp, weights, examples, len(rows), random, incremental)
+    descent = mlp._descent
+    assert descent
     costs = _epochs(mlp, trainer, rows, random, 1 if incremental else mlp.max_iter)
     last, plateau = None, descent.plateau
     if held_out is None:
@@ -69,17 +69,21 @@ def run(mlp: "BaseMLP", weights: Weights, examples: Examples, random: Any, incre
     return last
 
 
-def _descent(mlp: "BaseMLP", weights: Weights, optimizer: Optimizer, incremental: bool) -> Descent:
-    kept = getattr(mlp, "_descent", None)
-    shape = weights.architecture, weights.dtype, optimizer.slots
-    if not (
-        incremental
-        and kept
-        and (kept.parameters.architecture, kept.parameters.dtype, kept.parameters.slots) == shape
-    ):
-        kept = Descent(Parameters(*shape))
-    kept.parameters.load(weights)
-    return kept
+def _trainer(mlp: "BaseMLP", weights: Weights, examples: Examples, rows: int, random: Any, incremental: bool) -> Trainer:
+    descent = mlp.__dict__.get("_descent") if incremental else None
+    trainer = descent and descent.trainer
+    if not (trainer and trainer.turn_to(examples)):
+        optimizer = mlp_settings.optimizer(mlp)
+        shape, kept = (weights.architecture, weights.dtype, optimizer.slots), descent and descent.parameters
+        if not (descent and kept and (kept.architecture, kept.dtype, kept.slots) == shape):
+            descent = mlp._descent = Descent(Parameters(*shape))
+        seed = int(random.randint(2**31)) if mlp.dropout else 0
+        settings = Settings(_batch_size(mlp, rows), mlp.alpha, dropout=mlp.dropout, seed=seed, n_jobs=mlp.n_jobs)
+        trainer = Trainer(descent.parameters, examples, rows, optimizer, settings)
+        small = rows * examples.inputs.columns <= KEPT_CELLS
+        descent.trainer = trainer if incremental and small and not mlp.dropout else None
+    trainer.parameters.load(weights)
+    return trainer
 
 
 def _epochs(mlp: "BaseMLP", trainer: Trainer, rows: np.ndarray, random: Any, count: int) -> Any:
@@ -117,7 +121,7 @@ def _batch_size(mlp: "BaseMLP", rows: int) -> int:
         return mlp_settings.AUTO_BATCH
     if mlp.batch_size > rows:
         warnings.warn(
-            f"`batch_size` is larger than the {rows} samples, and is clipped to that.", stacklevel=6
+            f"`batch_size` is larger than the {rows} samples, and is clipped to that.", stacklevel=7
         )
     return int(mlp.batch_size)
 

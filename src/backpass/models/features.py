@@ -22,6 +22,7 @@ class Style(NamedTuple):
     bins: int  # quantile bins of each number
     bin_height: float
     thresholds: int  # the most steps in each number, placed where the target changes
+    step_height: float
     focus: float  # how strongly training magnifies the columns that it finds useful, from 0 to 1
 
 
@@ -81,7 +82,7 @@ class Features:
             parts.append(_ramps(column, edges[:-1], edges[1:], style.bin_height))
         for column, edges in self._edges.items() if style.thresholds else ():
             places = self._thresholds(column, trains_on[self._rows], style.thresholds)
-            parts.append(_ramps(column, edges[places - 1], edges[places], 1.0))
+            parts.append(_ramps(column, edges[places - 1], edges[places], style.step_height))
         ramps = np.concatenate(parts, axis=1)
         return ramps[:, np.argsort(ramps[0], kind="stable")].astype(np.float32)
 

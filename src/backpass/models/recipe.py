@@ -22,12 +22,12 @@ from backpass.models.features import Style
 from backpass.models.targets import Target
 
 STYLES = (
-    Style(16, 0.5, 6, 0),
-    Style(16, 0.5, 6, 1),
-    Style(0, 0, 0, 0),
-    Style(8, 0.5, 6, 1),
-    Style(0, 0, 8, 0.5),
-    Style(32, 0.35, 6, 0),
+    Style(16, 0.25, 32, 1, 0.7),
+    Style(48, 0.25, 0, 0, 0.7),
+    Style(8, 0.25, 32, 1, 1),
+    Style(32, 0.15, 32, 1, 0.7),
+    Style(16, 0.7, 16, 1, 0.5),
+    Style(24, 0.25, 8, 0.5, 1),
 )
 MEMBERS = len(STYLES)
 MOST_MEMBERS = 1000
@@ -40,11 +40,11 @@ K = dict(
     minep=16,
     maxep=128,
     batch=256,
-    spe=16,
-    lr=0.04,
-    lrr=0.05,
-    wd=6,
-    wdr=8,
+    spe=8,
+    lr=0.16,
+    lrr=0.1,
+    wd=15,
+    wdr=15,
     b2=0.95,
     warm=0.05,
     bias=0.1,
@@ -55,7 +55,7 @@ K = dict(
     i0f=0.3,
     drop=0.0,
     z=0.5,
-    tb=1,
+    tb=1.1,
     act="relu",
     folds=6,
     bi=0.2,

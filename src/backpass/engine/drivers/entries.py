@@ -95,7 +95,10 @@ def start_batch(job: Job) -> bool:
 
 @entry
 def train(job: Job, rounds: int) -> int:
-    """Go on with an epoch for at most so many rounds. Returns the position reached."""
+    """Go on with an epoch for at most so many rounds. Returns the position reached, or -1 for a bad order."""
+    for position in range(job.data.rows if job.progress.position == 0 else 0):
+        if not 0 <= job.data.order[position] < job.data.examples:
+            return -1
     mode, progress = begin(job), job.progress
     while rounds > 0 and progress.position < job.data.rows:
         rounds -= 1
@@ -124,13 +127,11 @@ def train(job: Job, rounds: int) -> int:
 
 
 @entry
-def predict(job: Job, X: int, out: int, position: int, stop: int) -> int:
-    """Write the outputs for a range of positions. Returns whether X held a NaN or an infinity."""
+def predict(job: Job) -> int:
+    """Write the outputs for the round's positions. Returns whether X held a NaN or an infinity."""
     mode, faulty = begin(job), 0
-    job.data.X, job.data.Y, job.data.rows = X, out, stop
-    job.progress.position, job.progress.stop = position, stop
     if job.shard_rows:
-        share(job, PREDICTION, (stop - position + job.shard_rows - 1) // job.shard_rows)
+        share(job, PREDICTION, shards_in(job, job.progress.stop - job.progress.position))
     else:
         share_stages(job, job.last + 2)
     for thread in range(job.threads):

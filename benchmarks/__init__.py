@@ -1,0 +1,1 @@
+"""backpass beside its peers, on generated data. Run `python -m benchmarks --help`."""
