@@ -17,6 +17,7 @@ _HOMES = {
     "MLPClassifier": "estimators.mlp_classifier",
     "MLPRegressor": "estimators.mlp_regressor",
     "load": "loading",
+    "from_sklearn": "estimators.adopting",
     "LeakyReLU": "maths.activations",
     "Huber": "maths.losses",
     "Quantile": "maths.losses",
@@ -27,10 +28,13 @@ _HOMES = {
     "InputError": "errors",
     "DivergenceError": "errors",
 }
-__all__ = list(_HOMES)
+_MODULES = {"plots": "reports.plots"}
+__all__ = [*_HOMES, *_MODULES]
 
 
 def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"{__name__}.{_MODULES[name]}")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

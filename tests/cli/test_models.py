@@ -74,6 +74,36 @@ def test_predict_writes_a_row_for_each_row_in_order(run, trained):
     assert run("predict m.safetensors new.csv --keep ref").out == Path("out.csv").read_text()
 
 
+def test_reasons_name_the_columns_behind_each_prediction(run, trained):
+    out = pd.read_csv(io.StringIO(run("predict m.safetensors new.csv --reasons 9 --keep plan").out))
+    assert list(out)[-3:] == ["reason_3", "value_3", "contribution_3"]
+    total = out.baseline + out.filter(like="contribution").sum(axis=1)
+    np.testing.assert_allclose(total, out.filter(like="probability").max(axis=1), atol=1e-4)
+    by_plan = out[(out.plan == "Pro") & (customers(200, seed=1).spend < 1000)]
+    assert {*zip(by_plan.reason_1, by_plan.value_1, strict=True)} == {("plan", "Pro")}
+
+
+def test_a_report_changes_neither_the_model_nor_the_scores(run, trained):
+    again = run(f"train train.csv.gz --target churn -o again.safetensors --report train.html {QUICK}")
+    assert again.out == trained.out
+    assert Path("again.safetensors").read_bytes() == Path("m.safetensors").read_bytes()
+    assert "of 400 held-out rows" in Path("train.html").read_text("utf-8")
+    scores = json.loads(run("evaluate m.safetensors new.csv --report new.html --format json").out)
+    assert f"{scores['model']['accuracy']:.1%} of 200 rows" in Path("new.html").read_text("utf-8")
+
+
+def test_an_export_keeps_the_markers_for_missing_values(run):
+    import onnxruntime
+
+    customers().fillna({"spend": -999, "plan": "unknown"}).to_csv("marked.csv", index=False)
+    marks = "--missing -999 --missing unknown --drop joined"
+    run(f"train marked.csv --target churn -o m.safetensors {marks} {QUICK}")
+    run("export m.safetensors -o m.onnx")
+    feed = {"spend": np.array([-999, np.nan, 900]), "plan": np.array(["unknown", "", "Pro"], object)}
+    [P] = onnxruntime.InferenceSession("m.onnx").run(["probabilities"], feed)
+    np.testing.assert_allclose(P, backpass.load("m.safetensors").predict_proba(feed), atol=1e-6)
+
+
 def test_the_command_is_the_estimator(run, trained):
     frame = customers()
     with pytest.warns(UserWarning, match="'ref'"):
@@ -185,6 +215,11 @@ def test_explain_works_through_a_row_of_a_bare_network(run):
         ("train train.csv.gz --target churn --epochs 0", "epochs must be"),
         ("train train.csv.gz --target churn -o train.csv.gz", "would overwrite"),
         ("train train.csv.gz --target churn -o absent/m.safetensors", "folder does not exist"),
+        ("train train.csv.gz --target churn -o x --report x", "would overwrite"),
+        ("evaluate m.safetensors new.csv --report new.csv", "would overwrite"),
+        ("export m.safetensors -o m.safetensors", "would overwrite"),
+        ("export new.csv -o m.onnx", "not a backpass model"),
+        ("predict m.safetensors new.csv --reasons 0", "1 or more"),
         ("predict m.safetensors new.csv -o new.csv", "would overwrite"),
         ("predict m.safetensors new.csv -o out.xyz", "cannot write a .xyz"),
         ("predict new.csv m.safetensors", "not a backpass model"),
@@ -212,4 +247,5 @@ def imported_by(arguments):
 
 def test_a_command_loads_only_what_it_uses(trained):
     assert not {"numpy", "rich"} & imported_by("--help")
-    assert not {"sklearn", "numba", "scipy", "pandas"} & imported_by("predict m.safetensors new.csv")
+    unused = {"sklearn", "numba", "scipy", "pandas", "matplotlib", "onnx"}
+    assert not unused & imported_by("predict m.safetensors new.csv")

@@ -9,7 +9,7 @@ import typer
 from backpass.cli.terminal import note
 from backpass.errors import InputError
 
-COMMANDS = ("train", "predict", "evaluate", "inspect", "explain", "check")
+COMMANDS = ("train", "predict", "evaluate", "inspect", "explain", "check", "export")
 
 
 def _show_version(wanted: bool) -> None:

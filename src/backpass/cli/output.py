@@ -9,8 +9,9 @@ from typing import Annotated, Any
 
 import typer
 
-from backpass.cli.terminal import plain
+from backpass.cli.terminal import note, plain
 from backpass.errors import require
+from backpass.reports.wording import figure
 
 
 class Format(StrEnum):
@@ -19,6 +20,9 @@ class Format(StrEnum):
 
 
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
+ReportOption = Annotated[
+    Path | None, typer.Option(metavar="PAGE", help="Write a report with plots, as one HTML file.")
+]
 
 
 def print_json(result: Any) -> None:
@@ -38,17 +42,8 @@ def print_rows(rows: Sequence[Sequence[object]], right: Sequence[int] = ()) -> N
 
 
 def print_scores(scores: Mapping[str, Any], heading: str) -> None:
-    def shown(score: float | None) -> str:
-        return (
-            "-"
-            if score is None
-            else f"{score:,.0f}"
-            if 1e4 <= abs(score) < 1e12
-            else f"{round(score, 15):#.4g}"
-        )
-
     lines = [
-        (name.replace("_", " "), shown(x), shown(scores["baseline"][name]))
+        (name.replace("_", " "), figure(x), figure(scores["baseline"][name]))
         for name, x in scores["model"].items()
     ]
     print_rows([(heading, "model", "constant"), *lines], right=(1, 2))
@@ -58,6 +53,9 @@ def check_outputs(outputs: Mapping[str, str | Path | None], inputs: Mapping[str,
     """Refuse, before the work, an output that cannot be written or would replace a file in use."""
     taken = {name: Path(path) for name, path in inputs.items() if path and str(path) != "-"}
     for name, given in outputs.items():
+        require(
+            (name, str(given)) != ("--report", "-"), "the scores go to stdout: give --report a file's name"
+        )
         if not given or str(given) == "-":
             continue
         path = Path(given).resolve()
@@ -69,3 +67,14 @@ def check_outputs(outputs: Mapping[str, str | Path | None], inputs: Mapping[str,
         guarded = path if path.exists() and not path.is_file() else path.parent
         require(os.access(guarded, os.W_OK), f"cannot write {given}: permission denied")
         taken[name] = path
+
+
+def save_report(path: Path, model: Any, held_out: Any, jobs: int | None, **about: Any) -> None:
+    """Write the page, and repeat its warnings for whoever does not open it."""
+    from backpass.models.reporting import report
+
+    made = report(model, held_out, jobs, **about)
+    made.save(path)
+    for warning in made.warnings:
+        note(f"note: {plain(warning)}")
+    note(f"saved {plain(path)}")

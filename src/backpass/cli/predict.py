@@ -23,6 +23,9 @@ def command(
     keep: Annotated[
         list[str] | None, Option(metavar="COL", help="Copy this column to the output. Repeatable.")
     ] = None,
+    reasons: Annotated[
+        int | None, Option(metavar="N", help="Add the N columns that move each prediction most.")
+    ] = None,
     jobs: reading.Jobs = None,
     **flags: Any,
 ) -> None:
@@ -30,11 +33,16 @@ def command(
     from backpass.cli.saved import open_table_model, predicted_columns
     from backpass.tables.writing import output_format, write_table
 
+    require(reasons is None or reasons >= 1, f"--reasons must be 1 or more, not {reasons}")
     output_format(output)
     check_outputs({"--output": output}, {"MODEL": model_path, "FILE": file})
     model, columns = open_table_model(model_path)
     table = reading.read(file, reading.read_options(flags, verbatim=keep), columns)
     predicted = predicted_columns(model, model.predict(table, jobs))
+    if reasons:
+        from backpass.cli.reasons import reason_columns
+
+        predicted |= reason_columns(model, table, reasons, jobs)
     for name in table.verbatim:
         require(name not in predicted, f"cannot keep the column {name!r}, as the output has one of that name")
     write_table(table.verbatim | predicted, output)

@@ -2,10 +2,9 @@
 
 import sys
 
+from backpass.reports.wording import plain
 
-def plain(text: object) -> str:
-    """The text on one line, with each character that cannot be printed spelt as its escape."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+__all__ = ["note", "plain"]
 
 
 def note(text: str) -> None:

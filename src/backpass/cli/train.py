@@ -8,7 +8,15 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from backpass.cli import reading
-from backpass.cli.output import Format, FormatOption, check_outputs, print_json, print_scores
+from backpass.cli.output import (
+    Format,
+    FormatOption,
+    ReportOption,
+    check_outputs,
+    print_json,
+    print_scores,
+    save_report,
+)
 from backpass.cli.terminal import note, plain
 from backpass.errors import require
 
@@ -37,6 +45,7 @@ def command(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="MODEL", help="Where to save the model.")
     ] = None,
+    report: ReportOption = None,
     example: Annotated[
         Example | None, Option(help="Train on a small built-in table, in place of FILE.")
     ] = None,
@@ -94,7 +103,7 @@ def command(
         seed,
         jobs,
     )
-    check_outputs({"--output": output}, {"FILE": file, "--validation": validation})
+    check_outputs({"--output": output, "--report": report}, {"FILE": file, "--validation": validation})
 
     options = reading.read_options(flags, target=target or "target")
     table = reading.read(file, options) if file else _example_table(str(example), options)
@@ -104,6 +113,13 @@ def command(
     rows, held = roles.rows(table, group, split_by), None
     if validation:
         held = roles.rows(reading.read(validation, options, [*rows.X.columns, roles.target]))
+    held_out: list[Any] = []
+    notes = list(table.notes)
+
+    def tell(text: str) -> None:
+        notes.append(text)
+        reading.tell(text)
+
     with progress(not quiet) as on_epoch:
         model = table_fit.fit(
             rows,
@@ -112,8 +128,9 @@ def command(
             chosen,
             recipe,
             validation=held,
-            tell=reading.tell,
+            tell=tell,
             on_epoch=on_epoch,
+            on_held_out=held_out.append if report else None,
         )
     settings = {name: value for name, value in vars(recipe).items() if name not in ("seed", "n_jobs")} | {
         "random_state": seed
@@ -133,6 +150,9 @@ def command(
     if output:
         model.save(output)
     note(f"saved {plain(output)}" if output else "the model is not saved: add -o MODEL to keep it")
+    if report:
+        source = Path(file).name if file else f"the {example} example"
+        save_report(report, model, held_out[0], jobs, source=source, notes=notes)
     scores = model.summary["metrics"]
     if output_format is Format.json:
         about = {"task": roles.task, "target": roles.target.name, "rows": model.summary["rows"]}

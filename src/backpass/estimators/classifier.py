@@ -115,6 +115,14 @@ class Classifier(ClassifierMixin, BaseTableEstimator):
         require((classes[codes] == y).all(), "the validation set has a class that the training rows lack")
         return Rows(X, codes, weighted_by_class(weights, codes, classes, self.class_weight))
 
+    def _scored(self, y: np.ndarray) -> np.ndarray:
+        """A class that the model does not know is -1, and counts as wrong."""
+        self._targets(y)  # for its checks
+        if y.size > len(y):
+            return 1.0 * (y > 0)
+        known = {label: code for code, label in enumerate(self.classes_.tolist())}
+        return np.array([known.get(label, -1) for label in y.ravel().tolist()], int)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True

@@ -3,9 +3,11 @@
 import os
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import fields, replace
 from numbers import Integral
-from typing import Any, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -17,6 +19,7 @@ from backpass.errors import InputError, require
 from backpass.estimators.plain import from_plain, to_plain
 from backpass.maths.losses import Loss
 from backpass.models import table_fit
+from backpass.models.held_out import HeldOut
 from backpass.models.recipe import Recipe
 from backpass.models.table_fit import Rows
 from backpass.models.table_model import TableModel
@@ -26,6 +29,11 @@ from backpass.reports.progress import progress
 from backpass.tables.columns import Table
 from backpass.tables.frames import from_frame
 from backpass.tables.options import ReadOptions
+from backpass.training.members import Epoch
+
+if TYPE_CHECKING:
+    from backpass.models.attribution import Attribution
+    from backpass.reports.page import Report
 
 
 class BaseTableEstimator(BaseEstimator, ABC):
@@ -50,13 +58,23 @@ class BaseTableEstimator(BaseEstimator, ABC):
         groups: Any = None,
         split_by: Any = None,
         validation: Any = None,
+        callback: Callable[[Epoch], object] | None = None,
+        report: str | os.PathLike[str] | None = None,
     ) -> Self:
         """Train on X, a data frame, an array or a sparse matrix. y has a value or a row for each of its rows.
 
         `groups` keeps rows with the same value together when rows are held out, and `split_by` holds out
         those with the latest values. Each is a value for each row, or the name of a column of X; a column of
         groups is not a feature. `validation` is `(X, y)` or `(X, y, sample_weight)`, in place of the folds.
+
+        `callback(epoch)` is called after each epoch with its `number`, `epochs`, `training_loss` and
+        `validation_loss`, and stops the training by returning True. `report` names an HTML file to write,
+        about the held-out rows.
         """
+        if report is not None:
+            is_writable = Path(report).parent.is_dir() and not Path(report).is_dir()
+            require(is_writable, f"cannot write the report {report}: name a file in a folder that exists")
+        target_name = getattr(y, "name", None)
         require(y is not None, f"{type(self).__name__} requires y to be passed, but the target y is None")
         recipe, y, notes = self._recipe(), _dense(y), []
         table = self._features(X, groups)
@@ -79,13 +97,29 @@ class BaseTableEstimator(BaseEstimator, ABC):
             require(
                 validation.Y.shape[1:] == rows.Y.shape[1:], "the validation set's y has another shape than y"
             )
-        with progress(bool(self.verbose)) as on_epoch:
+        held_out: list[HeldOut] = []
+        with progress(bool(self.verbose), callback) as on_epoch:
             model = table_fit.fit(
-                rows, task, classes, loss, recipe, validation=validation, tell=notes.append, on_epoch=on_epoch
+                rows,
+                task,
+                classes,
+                loss,
+                recipe,
+                validation=validation,
+                tell=notes.append,
+                on_epoch=on_epoch,
+                on_held_out=None if report is None else held_out.append,
             )
         for note in notes:
             warnings.warn(note, stacklevel=2)
-        return self._hold(replace(model, estimator=form_of(table, flat=y.ndim == 1)))
+        self._hold(replace(model, estimator=form_of(table, flat=y.ndim == 1)))
+        if report is not None:
+            from backpass.models import reporting
+
+            reporting.report(self.model_, held_out[0], self.n_jobs, target=target_name, notes=notes).save(
+                report
+            )
+        return self
 
     def _hold(self, model: TableModel) -> Self:
         self.model_, self.n_features_in_ = model, model.estimator["features"]
@@ -116,6 +150,10 @@ class BaseTableEstimator(BaseEstimator, ABC):
         return table
 
     def _predictions(self, X: Any) -> np.ndarray:
+        self._check(X)
+        return self.model_.predict(X, self.n_jobs)
+
+    def _check(self, X: Any) -> None:
         if "model_" not in self.__dict__:
             check_is_fitted(self)
         if (isinstance(X, np.ndarray) or is_sparse(X)) and X.ndim == 2 and X.shape[1] != self.n_features_in_:
@@ -123,7 +161,63 @@ class BaseTableEstimator(BaseEstimator, ABC):
                 f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input."
             )
-        return self.model_.predict(X, self.n_jobs)
+
+    def attribute(self, X: Any, output: Any = None, *, baseline: Any = None) -> "Attribution":
+        """How much each column moves each row's prediction away from a baseline row's. See docs/reasons.md.
+
+        The result's `values` is rows x columns, and a row of it sums to `prediction - baseline`. `output` is
+        the class whose probability is explained, by default each row's likeliest, or the number of one of
+        several outputs. `baseline` is one row like X's, by default the medians and the commonest categories.
+
+        >>> from backpass import Regressor
+        >>> X = np.random.default_rng(0).normal(size=(300, 2))
+        >>> model = Regressor(random_state=0, members=1).fit(X, 3 * X[:, 0])
+        >>> abs(model.attribute([[1.0, 1.0]], baseline=[[0.0, 0.0]]).values.round())
+        array([[3., 0.]])
+        """
+        from backpass.models.attribution import attribute
+
+        self._check(X)
+        return attribute(self.model_, X, output, baseline, self.n_jobs)
+
+    def report(self, X: Any, y: Any) -> "Report":
+        """Scores, plots and warnings for rows that the model was not trained on. See docs/report.md.
+
+        The result renders in a notebook, and its `save(path)` writes one HTML file.
+
+        >>> from backpass import Regressor
+        >>> X = np.random.default_rng(0).normal(size=(400, 3))
+        >>> model = Regressor(random_state=0, members=1).fit(X[:300], X[:300, 1] + X[:300, 2] / 2)
+        >>> list(model.report(X[300:], X[300:, 1] + X[300:, 2] / 2).importance)
+        ['2', '3', '1']
+        """
+        from backpass.models import reporting
+
+        self._check(X)
+        Y, target = self._scored(_dense(y)), self.model_.target
+        wanted = () if target.task == "classification" else target.constant.shape
+        require(
+            Y.shape[1:] == wanted, f"y has the shape {np.shape(y)}, unlike the y that the model was fitted to"
+        )
+        held_out = HeldOut.of(self.model_, X, Y, np.ones(len(Y), bool), self.n_jobs)
+        return reporting.report(self.model_, held_out, self.n_jobs, target=getattr(y, "name", None))
+
+    def _scored(self, y: np.ndarray) -> np.ndarray:
+        """Y as `Target` describes it."""
+        return self._rows(None, y, np.ones(len(y)), None).Y
+
+    def to_onnx(self, path: str | os.PathLike[str]) -> None:
+        """Write the encoding and all the networks as one ONNX graph, with an input for each column in use.
+
+        A classifier gives `probabilities` and `label`, and a regressor `prediction`. See docs/export.md.
+
+        >>> from backpass import Regressor
+        >>> Regressor(epochs=5).fit({"size": [1.5, 2.5, 4.0, 7.5]}, [3, 5, 8, 15]).to_onnx("sizes.onnx")
+        """
+        from backpass.models.exporting import table_graph
+
+        check_is_fitted(self)
+        table_graph(self.model_).write(path)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one safetensors file, which `backpass.load` and the command line open."""

@@ -1,14 +1,15 @@
 """The bare network: nothing is scaled, encoded or held out."""
 
+import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from backpass.engine.examples import Examples, numbers
+from backpass.engine.examples import Examples, Inputs, is_sparse, numbers
 from backpass.engine.parameters import Parameters
 from backpass.engine.predictor import predict
 from backpass.engine.threads import check_n_jobs
@@ -21,8 +22,11 @@ from backpass.maths.architecture import Architecture
 from backpass.maths.losses import Loss
 from backpass.maths.optimizers import LBFGS, Adam, Optimizer
 from backpass.models import stored
+from backpass.models.passes import Pass, whole_pass
+from backpass.reports.progress import progress
 from backpass.storage import model_file
 from backpass.training import lbfgs, loop
+from backpass.training.members import Epoch
 
 if TYPE_CHECKING:
     from backpass.explain.explanation import Explanation
@@ -163,6 +167,31 @@ class Network:
         _, slope = self._differentiate(X, Y, l2, reduction, sample_weight)
         return Gradients([dW.T for dW in slope.W], list(slope.b))
 
+    def input_gradients(self, X: Any, Y: Any = None, *, output: int | None = None) -> np.ndarray:
+        """Backpropagation carried on to the inputs: examples x inputs, like X.
+
+        It is the gradient of each example's output number `output`, by default its largest. Given Y, it is
+        the gradient of each example's loss.
+
+        >>> net = Network.from_weights([[[2.0, -1.0]]], [[0.5]], "identity", "squared_error")
+        >>> net.input_gradients([[1, 1]]), net.input_gradients([[1, 1]], [0])
+        (array([[ 2., -1.]]), array([[ 3. , -1.5]]))
+        """
+        weights, (inputs, *_, outputs) = self._weights, self.architecture.sizes
+        weights.require_finite()
+        X = Inputs(X.toarray() if is_sparse(X) else X, inputs, weights.dtype).finite()
+        if Y is not None:
+            require(output is None, "give Y for the loss's gradient or output for an output's, not both")
+            return whole_pass(weights, X, self._examples(X, Y, None).Y)[1].T.astype(weights.dtype)
+        require(
+            output is None or (isinstance(output, Integral) and 0 <= output < outputs),
+            f"output must be a whole number from 0 to {outputs - 1}, not {output!r}",
+        )
+        network = Pass(weights)
+        A = network.outputs(network.first_Z(X.T))
+        units = A.argmax(axis=0) if output is None else np.full(len(X), output)
+        return network.input_slopes(network.first_dZ(units)).T
+
     def _differentiate(
         self, X: Any, Y: Any, l2: float, reduction: str, sample_weight: Any
     ) -> tuple[Cost, Weights]:
@@ -187,12 +216,18 @@ class Network:
         dropout: float | Sequence[float] = 0,
         schedule: str | schedules.Schedule = "constant",
         shuffle: bool = True,
+        verbose: bool = False,
+        callback: Callable[[Epoch], object] | None = None,
     ) -> Self:
         """Train on from the present weights, with a fresh optimizer, and list each epoch's cost in `history`.
 
         `batch_size=None` is the full batch, and 1 is one example at a time. In the cost, m is a batch's size.
         `dropout` is the share of hidden units left out, for all layers or for each. If training diverges the
         weights stay as they were; on Ctrl-C they keep what has been learned.
+
+        `verbose` shows progress. `callback(epoch)` is called after each epoch with its `number` and its
+        `training_loss`, and stops the training by returning True. The network then has that epoch's weights,
+        and keeps them if a later epoch diverges.
         """
         require(
             isinstance(epochs, Integral) and epochs >= 1,
@@ -206,6 +241,7 @@ class Network:
                 plain,
                 "L-BFGS follows the full batch's exact gradient: leave out batch_size, dropout and schedule",
             )
+            require(not (verbose or callback), "L-BFGS has no epochs to report: read history after the fit")
             settings = Settings(l2=l2, reduction=reduction, n_jobs=self.n_jobs)
             lbfgs.minimise(self._weights, examples, settings, optimizer, epochs, self.history)
             return self
@@ -220,9 +256,13 @@ class Network:
         parameters = Parameters(self.architecture, self._weights.dtype, optimizer.slots).load(self._weights)
         trainer = Trainer(parameters, examples, examples.rows, optimizer, settings)
         mix = self._random.shuffle if shuffle and (batch_size or examples.rows) < examples.rows else None
-        with loop.keeping(trainer, self._weights):
+        with progress(verbose, callback) as on_epoch, loop.keeping(trainer, self._weights):
             for cost in loop.epochs(trainer, np.arange(examples.rows), epochs, mix):
                 self.history.append(sum(cost))
+                if callback and parameters.is_finite():
+                    parameters.store(self._weights)
+                if (verbose or callback) and on_epoch(Epoch(len(self.history), epochs, sum(cost), math.nan)):
+                    break
         return self
 
     def explain(
@@ -249,6 +289,15 @@ class Network:
         """Write one safetensors file, which `backpass.load` opens."""
         details = {"architecture": stored.architecture_record(self.architecture)}
         model_file.write(model_file.Record("network", details, stored.weight_arrays(self._weights)), path)
+
+    def to_onnx(self, path: str | os.PathLike[str]) -> None:
+        """Write an ONNX graph from `X`, examples x inputs, to `prediction`, examples x outputs.
+
+        >>> Network([3, 2]).to_onnx("small.onnx")
+        """
+        from backpass.models.exporting import network_graph
+
+        network_graph(self._weights).write(path)
 
     @classmethod
     def from_record(cls, record: model_file.Record) -> Self:

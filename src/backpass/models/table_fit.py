@@ -1,6 +1,7 @@
 """From a table and its targets to a `TableModel`."""
 
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,8 +16,9 @@ from backpass.errors import require
 from backpass.maths.losses import Loss
 from backpass.models import calibration, folds
 from backpass.models.features import Features
+from backpass.models.held_out import HeldOut
 from backpass.models.recipe import Recipe
-from backpass.models.table_model import FLOAT32, Fitted, TableModel, encoded, scores
+from backpass.models.table_model import FLOAT32, Fitted, TableModel, encoded, scores, typed
 from backpass.models.targets import Target, Task, strays
 from backpass.tables.columns import Categories, Table
 from backpass.tables.encoding_fit import fit_encoding, fit_sparse_encoding
@@ -56,9 +58,13 @@ def fit(
     *,
     validation: Rows | None = None,
     tell: Callable[[str], None],
-    on_epoch: Callable[[Epoch], None] | None = None,
+    on_epoch: Callable[[Epoch], bool | None] | None = None,
+    on_held_out: Callable[[HeldOut], None] | None = None,
 ) -> TableModel:
-    """`validation.X` may be anything that `predict` takes. `tell` gets what the user should know."""
+    """`validation.X` may be anything that `predict` takes. `tell` gets what the user should know.
+
+    `on_epoch` stops the training by returning True. `on_held_out` gets the rows that were scored.
+    """
     rows = _usable(rows, task, tell)
     target = Target.of(task, rows.Y, rows.weights, classes, loss)
     dealing, *seeds = np.random.default_rng(recipe.seed).spawn(1 + recipe.members)
@@ -101,10 +107,11 @@ def fit(
     )
     members = [job.member(index, random) for index, random in enumerate(seeds)]
     history = []
-    for epoch in side_by_side(members, workers):
-        history.append(epoch)
-        if on_epoch:
-            on_epoch(epoch)
+    with closing(side_by_side(members, workers)) as epochs:  # type: ignore[type-var]
+        for epoch in epochs:
+            history.append(epoch)
+            if on_epoch and on_epoch(epoch):
+                break
 
     held_out, A = calibration.held_out(
         members, halves=[0] if rows.times is not None and not validation else [0, 1]
@@ -112,6 +119,7 @@ def fit(
     summary = {
         "rows": count,
         "left_out": left_out,
+        "planned_epochs": history[-1].epochs,
         "training_loss": [epoch.training_loss for epoch in history],
         "validation_loss": [
             epoch.validation_loss if np.isfinite(epoch.validation_loss) else None for epoch in history
@@ -119,6 +127,11 @@ def fit(
         "metrics": scores(target, Y[held_out], target.predictions(A), weights[held_out]),
     }
     calibration.calibrate(members)
+    if on_held_out:
+        table, first = (typed(encoding, validation.X), count) if validation else (typed(encoding, rows.X), 0)
+        judges = np.column_stack([np.isin(held_out, member.validation) for member in members])
+        scored = Y[held_out], weights[held_out], target.predictions(A), judges
+        on_held_out(HeldOut(table, matrix[first:], held_out - first, *scored, typed(encoding, rows.X), True))
     return TableModel(encoding, target, tuple(Fitted(m.weights, m.ramps) for m in members), summary)
 
 

@@ -42,9 +42,29 @@ class TableModel:
         encoding = self.encoding
         return len(encoding.factors if isinstance(encoding, SparseEncoding) else encoding.origins)
 
+    @property
+    def column_names(self) -> list[str]:
+        """Of the features that it was trained on, with those that were left out."""
+        if not isinstance(self.encoding, Encoding):
+            return [str(place + 1) for place in range(self.width)]
+        used = [column.name for column in self.encoding.columns]
+        unnamed = {*used, *self.summary["left_out"]}
+        return list(self.estimator["names"] or sorted(unnamed, key=lambda name: (len(name), name)))
+
+    @property
+    def column_places(self) -> np.ndarray:
+        """For each column of the encoded matrix, the place in `column_names` of the one that it came from."""
+        if not isinstance(self.encoding, Encoding):
+            return np.arange(self.width)
+        places = {name: place for place, name in enumerate(self.column_names)}
+        return np.array([places[name] for name, _ in self.encoding.origins])
+
     def predict(self, data: Any, n_jobs: int | None = None) -> np.ndarray:
         """The members' mean: rows x classes of probabilities, or rows x outputs."""
-        inputs = Inputs(encoded(self.encoding, data), self.width, FLOAT32)
+        return self.predict_encoded(encoded(self.encoding, data), n_jobs)
+
+    def predict_encoded(self, matrix: Any, n_jobs: int | None = None) -> np.ndarray:
+        inputs = Inputs(matrix, self.width, FLOAT32)
         total = np.zeros((inputs.rows, self.target.outputs))
         for weights, ramps in self.members:
             total += predict(weights, inputs.through(ramps) if ramps else inputs, n_jobs=n_jobs)
@@ -92,13 +112,23 @@ def encoded(encoding: Encoding | SparseEncoding, data: Any) -> Any:
     if isinstance(encoding, SparseEncoding):
         given = Inputs(data, len(encoding.factors), np.dtype(np.float64))  # for its checks
         return encoding.matrix(data if given.dense is None else given.finite())
-    if is_sparse(data):
-        data = data.toarray()
     direct = type(data) is np.ndarray and data.dtype.kind == "f" and encoding.positions is not None
     if direct and data.shape[1:] == (encoding.columns[0].width,) and not np.isinf(data).any():
         return encoding.array_matrix(data)
-    table = data if isinstance(data, Table) else from_frame(data, known=encoding.columns)
+    if is_sparse(data):
+        return encoded(encoding, data.toarray())
+    table = typed(encoding, data)
+    assert table
     return encoding.matrix(table.values, table.rows)
+
+
+def typed(encoding: Encoding | SparseEncoding, data: Any) -> Table | None:
+    """The columns as the encoding reads them, or None if it takes a sparse matrix."""
+    if isinstance(encoding, SparseEncoding):
+        return None
+    if isinstance(data, Table):
+        return data
+    return from_frame(data.toarray() if is_sparse(data) else data, known=encoding.columns)
 
 
 def scores(

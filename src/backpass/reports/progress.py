@@ -1,15 +1,56 @@
 """How training is going: a bar in a terminal or a notebook, and a few plain lines anywhere else."""
 
+import math
+import os
 import sys
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
+import numpy as np
+
+from backpass.errors import require
+
 PLAIN_LINES = 10
+REDRAWS = 5  # a second
+
+Listener = Callable[[Any], object]  # of a `training.members.Epoch`
+
+
+@contextmanager
+def progress(wanted: bool, callback: Listener | None = None) -> Iterator[Callable[[Any], bool]]:
+    """What to call with each epoch. It shows the epoch if that is wanted, and says whether to stop.
+
+    Only True stops, so that a callback which ends in `log.write(...)` does not.
+    """
+    require(
+        callback is None or callable(callback), f"callback must be a function of an epoch, not {callback!r}"
+    )
+    with _display() if wanted else nullcontext(None) as show:
+
+        def on_epoch(epoch: Any) -> bool:
+            if show:
+                show(epoch)
+            answer = callback and callback(epoch)
+            return answer is True or answer is np.True_
+
+        yield on_epoch
+
+
+def _display() -> AbstractContextManager[Listener]:
+    ipython = sys.modules.get("IPython")
+    if ipython and hasattr(ipython.get_ipython(), "kernel"):
+        return _notebook_bar()
+    if sys.stderr and sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+        return _terminal_bar()
+    return nullcontext(_print_line)
 
 
 def _losses(epoch: Any) -> str:
-    return f"training loss {epoch.training_loss:.4f}, validation loss {epoch.validation_loss:.4f}"
+    if math.isnan(epoch.validation_loss):
+        return f"loss {epoch.training_loss:#.4g}"
+    return f"loss {epoch.training_loss:#.4g}, validation loss {epoch.validation_loss:#.4g}"
 
 
 def _print_line(epoch: Any) -> None:
@@ -17,24 +58,62 @@ def _print_line(epoch: Any) -> None:
         print(f"epoch {epoch.number}/{epoch.epochs}: {_losses(epoch)}", file=sys.stderr, flush=True)
 
 
-@contextmanager
-def progress(wanted: bool) -> Iterator[Callable[[Any], None] | None]:
-    """What to call with each `training.members.Epoch`. It writes to stderr."""
-    if not (wanted and (sys.stderr.isatty() or "ipykernel" in sys.modules)):
-        yield _print_line if wanted else None
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+class _Status:
+    """The words beside a bar. The first epoch may include compiling, so the pace is taken after it."""
 
-    columns = (
-        "epoch",
-        MofNCompleteColumn(),
-        BarColumn(16),
-        TextColumn("{task.description}"),
-        TimeRemainingColumn(compact=True),
-    )
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("", total=None)
+    def __init__(self) -> None:
+        self._first_ended = math.nan
+
+    def __call__(self, epoch: Any) -> str:
+        text = f"epoch {epoch.number}/{epoch.epochs}: {_losses(epoch)}"
+        if epoch.number == 1:
+            self._first_ended = time.monotonic()
+        if epoch.number in (1, epoch.epochs):
+            return text
+        pace = (time.monotonic() - self._first_ended) / (epoch.number - 1)
+        minutes, seconds = divmod(math.ceil(pace * (epoch.epochs - epoch.number)), 60)
+        return f"{text}, {minutes}:{seconds:02} left"
+
+
+@contextmanager
+def _terminal_bar() -> Iterator[Listener]:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn
+
+    status = _Status()
+    with Progress(
+        BarColumn(14),
+        TextColumn("{task.description}", markup=False),
+        console=Console(stderr=True, soft_wrap=True),
+        transient=True,
+        refresh_per_second=REDRAWS,
+        redirect_stdout=sys.stdout.isatty(),  # what a callback prints to a file must reach the file
+    ) as bar:
+        task = bar.add_task("preparing", total=None)
         yield lambda epoch: bar.update(
-            task, completed=epoch.number, total=epoch.epochs, description=_losses(epoch)
+            task, completed=epoch.number, total=epoch.epochs, description=status(epoch)
         )
+
+
+@contextmanager
+def _notebook_bar() -> Iterator[Listener]:
+    """A plain <progress> element, which needs no widgets."""
+    from IPython.display import display
+
+    def shown(attributes: str, text: str) -> dict[str, str]:
+        return {"text/html": f"<progress{attributes}></progress> {text}", "text/plain": text}
+
+    status, handle = _Status(), display(shown("", "preparing"), raw=True, display_id=True)
+    latest, drawn = shown(' value="0"', "stopped"), -math.inf
+
+    def show(epoch: Any) -> None:
+        nonlocal latest, drawn
+        latest = shown(f' value="{epoch.number}" max="{epoch.epochs}"', status(epoch))
+        if time.monotonic() - drawn > 1 / REDRAWS:
+            handle.update(latest, raw=True)
+            drawn = time.monotonic()
+
+    try:
+        yield show
+    finally:
+        handle.update(latest, raw=True)

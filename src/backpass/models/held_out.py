@@ -1,0 +1,40 @@
+"""Rows that a model did not learn from, with its predictions for them. They are never stored."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from backpass.errors import require
+from backpass.models.table_model import TableModel, encoded, typed
+from backpass.tables.columns import Table
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """`rows` are places in `table` and `matrix`. Every other array has an entry for each of those rows."""
+
+    table: Table | None  # None for sparse input
+    matrix: Any
+    rows: np.ndarray
+    Y: np.ndarray
+    weights: np.ndarray
+    predicted: np.ndarray
+    judges: np.ndarray  # rows x members: whether that member was trained without that row
+    training: Table | None = None  # in a training run, the table as it was read
+    from_training: bool = False
+
+    @classmethod
+    def of(
+        cls, model: TableModel, data: Any, Y: np.ndarray, used: np.ndarray, n_jobs: int | None
+    ) -> "HeldOut":
+        """New rows, of which `used` marks those with a target. All the members judge them."""
+        table = typed(model.encoding, data)
+        matrix, rows = encoded(model.encoding, table or data), np.flatnonzero(used)
+        require(matrix.shape[0] == len(Y), f"X has {matrix.shape[0]} rows, but y has {len(Y)}")
+        require(len(rows), "X has no rows")
+        predicted, judges = (
+            model.predict_encoded(matrix, n_jobs),
+            np.ones((len(rows), len(model.members)), bool),
+        )
+        return cls(table, matrix, rows, Y[rows], np.ones(len(rows)), predicted[rows], judges)

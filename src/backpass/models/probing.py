@@ -1,0 +1,123 @@
+"""Experiments on a table model: shuffling a column, setting it, and looking inside the layers."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from backpass.engine.examples import Inputs, is_sparse
+from backpass.engine.predictor import predict
+from backpass.maths import ramps as ramp_maths
+from backpass.maths.activations import Activation
+from backpass.maths.propagation import Trace
+from backpass.models.held_out import HeldOut
+from backpass.models.passes import one_thread, whole_pass
+from backpass.models.table_model import FLOAT32, TableModel, scores
+from backpass.reports.findings import Layer, loss_key
+
+MOST_SHUFFLED = 40  # columns; in a wider table, those to which the loss is most sensitive
+WORK = 1e10  # rows times weights in all the shuffles: about a third of a second
+FEWEST_ROWS, MOST_ROWS = 200, 4000
+MOST_CELLS = 8_000_000  # of the sample, which is dense
+MOST_SHUFFLES = 5  # of a column, where there are few rows
+TRACED_ROWS = 500
+SET_ROWS = 250
+FLAT = 0.05  # of an activation's slope at 0
+FAR = 30.0  # an activation that is flat this far out on both sides can saturate
+
+
+class Probe:
+    """A sample of the held-out rows. Each is only ever predicted by the members that did not train on it."""
+
+    def __init__(self, model: TableModel, held_out: HeldOut, n_jobs: int | None) -> None:
+        self._model, self._n_jobs, self._random = model, n_jobs, np.random.default_rng(0)
+        self._places = model.column_places
+        row_work = held_out.judges.mean(axis=0) @ [m.weights.architecture.parameters for m in model.members]
+        affordable = WORK / row_work / min(MOST_SHUFFLED, len(np.unique(self._places)))
+        self._rows = min(int(np.clip(affordable, FEWEST_ROWS, MOST_ROWS)), max(2, MOST_CELLS // model.width))
+        # A class that the model does not know has the same loss whatever is done.
+        known: Any = np.flatnonzero(held_out.Y >= 0) if held_out.Y.ndim == 1 else []
+        chosen = self._random.permutation(known if len(known) else len(held_out.Y))[: self._rows]
+        self.rows, self._judges = held_out.rows[chosen], held_out.judges[chosen]
+        self._Y, self._weights, matrix = (
+            held_out.Y[chosen],
+            held_out.weights[chosen],
+            held_out.matrix[self.rows],
+        )
+        self._matrix = matrix.toarray() if is_sparse(matrix) else matrix
+        self._sensitivity = np.zeros(len(model.column_names))
+        with one_thread():
+            self.layers = self._look_inside()
+
+    def _predicted(self, matrix: np.ndarray, judges: np.ndarray) -> np.ndarray:
+        model = self._model
+        inputs, total = Inputs(matrix, model.width, FLOAT32), np.zeros((len(matrix), model.target.outputs))
+        for (weights, ramps), among in zip(model.members, judges.T, strict=True):
+            if len(rows := np.flatnonzero(among)):
+                source = inputs.through(ramps) if ramps else inputs
+                total[rows] += predict(weights, source, rows=rows, n_jobs=self._n_jobs)
+        return model.target.predictions(total / judges.sum(axis=1, keepdims=True))
+
+    def _look_inside(self) -> list[Layer]:
+        """Also notes each column's sensitivity: the first-order change in a row's loss from a shuffle."""
+        model, matrix, seen = self._model, self._matrix[:TRACED_ROWS], []
+        Y = model.target.for_network(self._Y[:TRACED_ROWS])
+        for weights, ramps in model.members:
+            X = ramp_maths.inputs(matrix, ramps.array) if ramps else matrix
+            t, slopes = whole_pass(weights, X, Y)
+            sources = self._places[ramps.array[0].astype(int)] if ramps else self._places
+            changes = np.abs(slopes.T * (np.roll(X, 1, axis=0) - X)).sum(axis=0)
+            self._sensitivity += np.bincount(sources, changes, len(self._sensitivity))
+            seen.append([_health(t, l, g) for l, g in enumerate(weights.architecture.activations, 1)])
+        architecture = model.members[0].weights.architecture
+        return [
+            Layer(units, g.name, *(None if np.isnan(x) else x for x in means))  # type: ignore[arg-type]
+            for units, g, means in zip(
+                architecture.sizes[1:], architecture.activations, np.mean(seen, axis=0).tolist(), strict=True
+            )
+        ]
+
+    def importance(self) -> dict[str, float]:
+        """The rise in the loss when all that comes from one of the table's columns is shuffled."""
+        count, names, used = len(self._matrix), self._model.column_names, np.unique(self._places)
+        again = np.tile(np.arange(count), np.clip(self._rows // count, 1, MOST_SHUFFLES))
+        donors = np.concatenate([self._random.permutation(count) for _ in range(len(again) // count)])
+        matrix, judges, Y, weights = (x[again] for x in (self._matrix, self._judges, self._Y, self._weights))
+
+        def loss() -> float:
+            found = scores(self._model.target, Y, self._predicted(matrix, judges), weights)["model"]
+            return found[loss_key(found)] or 0.0
+
+        before, rises = loss(), {}
+        for place in used[np.argsort(-self._sensitivity[used], kind="stable")[:MOST_SHUFFLED]]:
+            block = self._matrix[:, columns := np.flatnonzero(self._places == place)]
+            matrix[:, columns] = block[donors]
+            rises[names[place]] = loss() - before
+            matrix[:, columns] = block[again]
+        return dict(sorted(rises.items(), key=lambda pair: -pair[1]))
+
+    def with_values_of(self, name: str, donors: Sequence[int] | np.ndarray) -> Iterator[np.ndarray]:
+        """The mean prediction when every row has the value that each of these rows has in one column."""
+        count = min(SET_ROWS, self._rows // 4 + 1)
+        columns = np.flatnonzero(self._places == self._model.column_names.index(name))
+        matrix = np.tile(self._matrix[:count], (len(donors), 1, 1))
+        matrix[:, :, columns] = self._matrix[donors][:, None, columns]
+        P = self._predicted(np.concatenate(matrix), np.tile(self._judges[:count], (len(donors), 1)))
+        return (np.average(part, axis=0, weights=self._weights[:count]) for part in np.split(P, len(donors)))
+
+
+def _health(t: Trace, l: int, g: Activation) -> tuple[Any, ...]:
+    """A `Layer`'s numbers, with NaN for None. An output may rightly be flat, so only hidden units count."""
+    sizes, dead, saturated = (
+        [np.sqrt(np.mean(np.square(x, dtype=float))) for x in (t.W[l], t.dW[l])],
+        np.nan,
+        np.nan,
+    )
+    if l < t.L:
+        z = np.array([-FAR, 0, FAR])
+        left, middle, right = np.abs(g.slope(z, g.value(z)))
+        if g.makes_zeros:
+            dead = float(np.mean(~t.slope[l].any(axis=1)))
+        if max(left, right) < FLAT * middle:
+            saturated = float(np.mean(np.abs(t.slope[l]) < FLAT * middle))
+    return *sizes, dead, saturated

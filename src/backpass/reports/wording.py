@@ -1,0 +1,33 @@
+"""Names and numbers as people read them, in a terminal, a plot or a page."""
+
+from datetime import UTC, datetime, timedelta
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def plain(text: object) -> str:
+    """The text on one line, with each character that cannot be printed spelt as its escape."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+
+
+def short(text: object, most: int) -> str:
+    """As `plain`, in `most` characters. The middle goes, since long names often differ only at the end."""
+    whole, tail = plain(text), (most - 1) // 2
+    return (
+        whole if len(whole) <= most else f"{whole[: most - 1 - tail]}\N{HORIZONTAL ELLIPSIS}{whole[-tail:]}"
+    )
+
+
+def figure(score: float | None) -> str:
+    """Four significant digits."""
+    if score is None:
+        return "-"
+    return f"{score:,.0f}" if 1e3 <= abs(score) < 1e12 else f"{round(score, 15):#.4g}"
+
+
+def cell(kind: str, value: float) -> str:
+    """A number, or the date or the time that it stands for in a column of that kind."""
+    if kind == "number":
+        return f"{value:.10g}"
+    moment = (_EPOCH + timedelta(seconds=value)).replace(tzinfo=None).isoformat(" ", "seconds")
+    return moment.partition(" ")[2] if kind == "time" else moment.removesuffix(" 00:00:00")

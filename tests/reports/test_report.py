@@ -1,0 +1,115 @@
+import pickle
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from bs4 import BeautifulSoup
+from scipy import sparse
+from sklearn.inspection import permutation_importance
+
+import backpass
+
+pytestmark = pytest.mark.filterwarnings("ignore:left out")
+SMALL = {"width": 16, "depth": 2, "epochs": 30, "random_state": 0}
+RANDOM = np.random.default_rng(0)
+X, NOISE = RANDOM.normal(size=(900, 4)), RANDOM.normal(size=900)
+SUM = 2 * X[:, 0] + X[:, 1] + 0.5 * NOISE
+
+
+def warnings_in(path):
+    return " ".join(p.text for p in BeautifulSoup(path.read_text("utf-8"), "html.parser").select(".warning"))
+
+
+def test_importance_and_effects_are_those_of_the_truth():
+    model = backpass.Regressor(**SMALL).fit(X[:500], SUM[:500])
+    report = model.report(X[500:], SUM[500:])
+    theirs = permutation_importance(
+        model, X[500:], SUM[500:], scoring="neg_root_mean_squared_error", random_state=0
+    )
+    assert [report.importance[name] for name in "1234"] == pytest.approx(theirs.importances_mean, abs=0.12)
+    slopes = [np.polyfit(effect.values, *effect.curves.values(), 1)[0] for effect in report.effects[:2]]
+    assert slopes == pytest.approx([2, 1], abs=0.2)
+    assert report.warnings == []
+    assert "may differ" in model.report(X[500:], SUM[500:] + 3).warnings[-1]
+
+
+def test_the_columns_that_matter_are_found_among_800():
+    wide = RANDOM.normal(size=(900, 800))
+    y = wide[:, 700] + wide[:, 33]
+    model = backpass.Regressor(**SMALL, members=2).fit(wide[:700], y[:700])
+    assert set(list(model.report(wide[700:], y[700:]).importance)[:2]) == {"701", "34"}
+
+
+@pytest.mark.parametrize("y", [SUM, SUM > 1, np.digitize(SUM, [-1, 1])])
+def test_a_column_that_gives_the_target_away_is_named(y):
+    frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "refund": np.exp(y + 0.01 * X[:, 2])})
+    model = (backpass.Regressor if y is SUM else backpass.Classifier)(**SMALL, members=1).fit(frame, y)
+    leaks = [text for text in model.report(frame, y).warnings if "gives the target away" in text]
+    assert ['"refund"' in text for text in leaks] == [True]
+
+
+def test_noise_that_was_memorised_is_reported_as_such_and_no_row_is_kept(tmp_path):
+    wide, y = RANDOM.normal(size=(300, 30)), np.sort(NOISE[:300] > 0)
+    model = backpass.Classifier(epochs=40, members=2, random_state=0).fit(wide, y, report=tmp_path / "r.html")
+    assert "no better than a constant" in (said := warnings_in(tmp_path / "r.html"))
+    assert "overfit" in said
+    assert "gives the target away" not in said
+    assert pickle.dumps(model) == pickle.dumps(backpass.Classifier(**model.get_params()).fit(wide, y))
+
+
+def test_an_early_end_is_reported():
+    stopped = backpass.Regressor(**SMALL).fit(X, SUM, callback=lambda epoch: epoch.number == 3)
+    assert "stopped after 3 of 30" in repr(stopped.report(X, SUM))
+    assert "still falling" in repr(backpass.Regressor(**SMALL | {"epochs": 2}).fit(X, SUM).report(X, SUM))
+
+
+@pytest.mark.parametrize(("activation", "state"), [("relu", "dead"), ("sigmoid", "saturated")])
+def test_idle_units_are_counted(activation, state):
+    model = backpass.Regressor(**SMALL, members=1, activation=activation).fit(X, SUM)
+    weights = model.model_.members[0].weights
+    weights.W[0][:], weights.b[0][:] = 0, [-50] * 12 + [0.5] * 4
+    report = model.report(X, SUM)
+    assert getattr(report.layers[0], state) == 0.75
+    assert f"% {state}" in repr(report)
+
+
+@pytest.mark.parametrize(
+    ("kind", "features", "y", "options"),
+    [
+        (backpass.Classifier, sparse.csr_array(X * (X > 0)), X[:, :2] > 0, {}),
+        (backpass.Regressor, X[:, :2], SUM, {"validation": (X[:50, :2], SUM[:50])}),
+        (backpass.Regressor, X[:, :1], X[:, :2], {"split_by": NOISE}),
+        (backpass.Classifier, X[:4, :1], [0, 1, 0, 1], {}),
+    ],
+    ids=["sparse labels", "validation", "by time", "four rows"],
+)
+def test_every_kind_of_training_has_a_page(kind, features, y, options, tmp_path):
+    model = kind(**SMALL | {"epochs": 2}).fit(features, y, report=tmp_path / "r.html", **options)
+    assert f"{model.metrics_['rows']} held-out rows" in (tmp_path / "r.html").read_text("utf-8")
+
+
+def test_the_page_opens_offline_and_users_text_stays_text(tmp_path):
+    path = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if not path:
+        pytest.skip("chromium is not on PATH")
+    names = ["<script>alert(1)</script>", "$\\x$ [bold] 名前 \x01" + "long" * 40]
+    frame = pd.DataFrame(X[:, :2], columns=names).assign(
+        email=[f"user{i}@example.org" for i in range(len(X))]
+    )
+    y = pd.Series(np.where(SUM > 0, "</svg><img src=x>", "$\\y$"), name="<b>won</b>")
+    backpass.Classifier(**SMALL).fit(frame, y, report=tmp_path / "r.html")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        page, requests = playwright.chromium.launch(executable_path=path).new_page(offline=True), []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(address := (tmp_path / "r.html").as_uri())
+        assert page.inner_text("h1") == "Predicting <b>won</b>"
+        assert names[0] in page.inner_text("#columns")
+        assert "Left out" in page.inner_text("#columns")
+        assert "example.org" not in page.content()
+        assert page.locator("script").count() == 0
+        assert page.get_by_alt_text("Decision boundary").count() == 1
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+        page.set_viewport_size({"width": 380, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 380
+    assert [url for url in requests if not url.startswith("data:")] == [address]
