@@ -103,7 +103,9 @@ def _effect(probe: Probe, table: Table, name: str, classes: Sequence[Any], task:
     moved = [1] if is_binary else np.argsort(-np.ptp(means, axis=1), kind="stable")[:EFFECT_CURVES].tolist()
     order = np.argsort(-means[moved[0]]) if shown.dtype == object else slice(None)
     return Effect(
-        name + " (hour)" * (kind == "time"), shown[order], {classes[j]: means[j][order] for j in moved}
+        name + " (hour)" * (kind == "time"),
+        shown[order],
+        {classes[j]: means[j][order] for j in sorted(moved)},
     )
 
 

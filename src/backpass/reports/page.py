@@ -112,7 +112,7 @@ def _picture(
     for axis in ax.xaxis, ax.yaxis:
         if (
             type(axis.get_major_formatter()) is ScalarFormatter
-            and 1e4 < max(abs(axis.get_view_interval())) < 1e15
+            and 1e4 < max(map(abs, axis.get_view_interval())) < 1e15
         ):
             axis.set_major_formatter(EngFormatter(sep=""))
     # Laying out once here saves the trial drawing that savefig makes for a figure with a layout engine.
@@ -130,7 +130,7 @@ def _classes(found: Findings) -> Iterator[Picture]:
     y = np.array([*found.classes, None], object)[found.Y] if is_single else found.Y
     given = y, found.predicted, found.classes
     if is_single:
-        caption = "Rows by actual and predicted class, shaded by their share of the actual class."
+        caption = "Counts of rows, shaded by their share of the actual class."
         if count > plots.MOST_CLASSES:
             caption += f" These are the {plots.MOST_CLASSES} of {count:,} classes with the most mistakes."
         is_large = count > 10 or (count > 4 and max(len(str(label)) for label in found.classes) > 8)

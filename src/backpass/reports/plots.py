@@ -27,7 +27,7 @@ MOST_CURVES = 40
 NAMED_CURVES = 5
 CURVE_POINTS = 300
 MOST_BARS = 20
-CALIBRATION_BINS = 10
+CALIBRATION_BINS, ROWS_PER_BIN = 10, 100
 
 
 def loss_curves(training: Sequence[float], validation: Sequence[Any] = (), *, ax: Axes | None = None) -> Axes:
@@ -154,7 +154,8 @@ def calibration(
     else:
         chosen = np.arange(len(P)), 1 if len(classes) == 2 else P.argmax(axis=1)
         p, came, label = P[chosen], marks[chosen], classes[1] if len(classes) == 2 else "the likeliest class"
-    bins = np.minimum(p * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
+    count = np.clip(len(p) // ROWS_PER_BIN, 4, CALIBRATION_BINS)
+    bins = np.minimum(p * count, count - 1).astype(int)
     rows, mass, promised, kept = (np.bincount(bins, x) for x in (None, weights, weights * p, weights * came))
     used = mass > 0
     given, seen = promised[used] / mass[used], kept[used] / mass[used]
@@ -220,7 +221,11 @@ def importance(rises: Mapping[str, float], loss: str = "loss", *, ax: Axes | Non
 
 
 def effect(effect: Effect, label: str = "mean prediction", *, ax: Axes | None = None) -> Axes:
-    """How one column moves the mean prediction (partial dependence), from one of a report's `effects`."""
+    """How one column moves the mean prediction (partial dependence), from one of a report's `effects`.
+
+    >>> effect(Effect("age", [20, 40, 60], {"yes": np.array([0.1, 0.3, 0.2])})).get_xlabel()
+    'age'
+    """
     values, entries = np.asarray(effect.values), []
     is_named = values.dtype.kind in "OU"
     ax = axes(ax, label) if is_named else axes(ax, effect.column, label)
@@ -229,14 +234,15 @@ def effect(effect: Effect, label: str = "mean prediction", *, ax: Axes | None = 
         entries.append((ax.plot(*points, color=colour)[0], short(name, 18)))
     if is_named:
         name_ticks(ax.yaxis, values.tolist(), 18)
-        ax.set_ylim(len(values) - 0.5, -0.5)
+        room = 0.15 * len(entries) * len(values) * (len(entries) > 1)  # for the legend
+        ax.set_ylim(len(values) - 0.5, -0.5 - room)
     elif values.dtype.kind == "M":
         from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
         ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=6))
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
     if len(entries) > 1:
-        legend(ax, entries)
+        legend(ax, entries, "upper right" if is_named else "best")
     return ax
 
 
@@ -246,6 +252,7 @@ def boundary(surface: Surface, classes: Sequence[Any] = (), *, ax: Axes | None =
     where: dict[str, Any] = {
         "extent": (*surface.x[[0, -1]], *surface.y[[0, -1]]),
         "origin": "lower",
+        "interpolation": "bilinear",
         "aspect": "auto",
     }
     style: dict[str, Any] = {"s": 14, "edgecolors": "white", "linewidths": 0.4, "rasterized": True}

@@ -30,6 +30,7 @@ def skill(findings: Findings) -> float | None:
 def headline(findings: Findings) -> str:
     ours, constant, gain = findings.scores["model"], findings.scores["baseline"], skill(findings)
     rows = f"{findings.scores['rows']:,} {'held-out ' * findings.from_training}rows"
+    rows += " (as weighted)" * bool(np.ptp(findings.weights))
     if findings.task == "regression":
         text = f"On {rows} the model is off by {figure(ours['mae'])} on average, against "
         text += f"{figure(constant['mae'])} for a constant prediction."
@@ -85,9 +86,9 @@ def _training(findings: Findings) -> Iterator[str]:
     last, lowest, noticeable = validation[-1], validation.min(), NOTICEABLE * training[0]
     if last - lowest > max(RISE * lowest, noticeable):
         yield (
-            "The networks overfit: the validation loss was lowest at epoch "
-            f"{validation.argmin() + 1} of {epochs} "
-            "and then rose. Each keeps an epoch from before its rise, but more rows or dropout may do better."
+            f"The later epochs overfit: the validation loss was lowest at epoch {validation.argmin() + 1} "
+            f"of {epochs}. Each network is kept as it was before its own loss rose, "
+            "but more rows or dropout may do better."
         )
     elif last > 2 * training[-1] and last - training[-1] > GAP * training[0]:
         yield (
@@ -122,5 +123,5 @@ def _classes(findings: Findings) -> Iterator[str]:
 def _layers(findings: Findings) -> Iterator[str]:
     for state in "dead", "saturated":
         shares = [getattr(layer, state) or 0 for layer in findings.layers]
-        if max(shares) > MOST_IDLE:
+        if max(shares) > MOST_IDLE and findings.shuffled_rows >= FEW_ROWS:  # few rows turn few units on
             yield f"Layer {np.argmax(shares) + 1} is {max(shares):.0%} {state}. Try a lower learning rate."

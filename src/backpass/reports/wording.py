@@ -29,5 +29,7 @@ def cell(kind: str, value: float) -> str:
     """A number, or the date or the time that it stands for in a column of that kind."""
     if kind == "number":
         return f"{value:.10g}"
+    if kind == "time":  # which may be a duration of more than a day
+        return f"{int(value // 3600):02}:{int(value // 60 % 60):02}:{int(value % 60):02}"
     moment = (_EPOCH + timedelta(seconds=value)).replace(tzinfo=None).isoformat(" ", "seconds")
-    return moment.partition(" ")[2] if kind == "time" else moment.removesuffix(" 00:00:00")
+    return moment.removesuffix(" 00:00:00")
