@@ -30,7 +30,14 @@ def table_row(case: Case, ratios: dict[str, float]) -> str:
     ratios[case.name] = times[best] / ours
     share = f", {case.operations / ours / limit:.0%} of peak" if limit else ""
     sklearn = f"{times['scikit-learn'] / ours:,.1f}" if "scikit-learn" in times else ""
-    return f"| {case.name} | {duration(ours)}{share} | {best}, {duration(times[best])} | **{ratios[case.name]:.1f}** | {sklearn} |"
+    cells = (
+        case.name,
+        duration(ours) + share,
+        f"{best}, {duration(times[best])}",
+        f"**{ratios[case.name]:.1f}**",
+        sklearn,
+    )
+    return f"| {' | '.join(cells)} |"
 
 
 def figures(words: list[str], ratios: dict[str, dict[str, float]]) -> Iterator[str]:
@@ -39,11 +46,12 @@ def figures(words: list[str], ratios: dict[str, dict[str, float]]) -> Iterator[s
         peak.operations_a_second("float32") / 1e9,
         ", ".join(f"{name} {version(name)}" for name in LIBRARIES),
     )
-    yield f"{threads.allowed(None)} cores of {host().name}, with {8 * host().vector_bytes}-bit vectors and a measured"
-    yield f"peak of {limit:.0f} GFLOP/s in float32. Peers: {peers}."
+    yield f"{threads.allowed(None)} cores of {host().name}, with {8 * host().vector_bytes}-bit vectors"
+    yield f"and a measured peak of {limit:.0f} GFLOP/s in float32. Peers: {peers}."
     for group, cases in GROUPS.items():
         if chosen := [case for case in cases if all(word in f"{group} {case.name}" for word in words)]:
-            yield f"\n### {group}\n\n| Case | backpass | Fastest peer | Times as fast | Times scikit-learn |\n|---|---|---|--:|--:|"
+            yield f"\n### {group}\n"
+            yield "| Case | backpass | Fastest peer | Times as fast | Times scikit-learn |\n|---|---|---|--:|--:|"
             yield from (table_row(case, ratios.setdefault(group, {})) for case in chosen)
     if all(word in PROGRAMS for word in words):
         yield f"\n### {PROGRAMS}\n\n| Case | Result |\n|---|---|"

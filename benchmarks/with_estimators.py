@@ -1,4 +1,4 @@
-"""backpass and scikit-learn, through the estimator interface that they share. Their times include all checks."""
+"""backpass and scikit-learn, through the estimator interface. Their times include all of its checks."""
 
 from collections.abc import Callable
 from importlib import import_module
@@ -51,7 +51,7 @@ def with_weights(library: str, w: Workload) -> tuple[Any, np.ndarray]:
     )
     model = w.estimator(import_module(library), max_iter=1).fit(X[: len(classes)], classes)
     for ours, theirs in zip(zip(model.coefs_, model.intercepts_, strict=True), w.weights(), strict=True):
-        ours[0][:], ours[1][:] = theirs
+        ours[0][:], ours[1][:] = (part[..., : len(ours[1])] for part in theirs)  # two classes take one unit
     return model, X[: w.rows]
 
 

@@ -38,9 +38,14 @@ def run_console(text):
     for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text, re.MULTILINE):
         program, *arguments = shlex.split(command, comments=True)
         assert program == "backpass", f"only backpass commands can be run: {command}"
-        done = subprocess.run([sys.executable, "-m", program, *arguments], capture_output=True, encoding="utf-8")
+        done = subprocess.run(
+            [sys.executable, "-m", program, *arguments], capture_output=True, encoding="utf-8"
+        )
         assert "error:" not in done.stderr.lower() or done.stderr.strip() in shown, done.stderr
-        matches = [doctest.OutputChecker().check_output(shown, got, FLAGS) for got in (done.stdout, done.stderr + done.stdout)]
+        matches = [
+            doctest.OutputChecker().check_output(shown, got, FLAGS)
+            for got in (done.stdout, done.stderr + done.stdout)
+        ]
         assert any(matches), f"{command} printed:\n{done.stderr}{done.stdout}"
 
 
@@ -64,7 +69,13 @@ def test_the_examples_of_a_page_run_and_its_links_lead_somewhere(page):
 
 def test_the_examples_in_docstrings_run():
     names = [module.name for module in pkgutil.walk_packages(backpass.__path__, "backpass.")]
-    sources = {name: Path(importlib.util.find_spec(name).origin).read_text(encoding="utf-8") for name in names}
-    results = [doctest.testmod(importlib.import_module(name), optionflags=FLAGS) for name in names if ">>>" in sources[name]]
+    sources = {
+        name: Path(importlib.util.find_spec(name).origin).read_text(encoding="utf-8") for name in names
+    }
+    results = [
+        doctest.testmod(importlib.import_module(name), optionflags=FLAGS)
+        for name in names
+        if ">>>" in sources[name]
+    ]
     assert sum(result.attempted for result in results) > 20
     assert not any(result.failed for result in results)

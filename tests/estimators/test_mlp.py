@@ -46,6 +46,10 @@ def test_ctrl_c_propagates_and_leaves_a_usable_model(options, monkeypatch):
     [
         ({"loss": "poisson"}, (X, number), "targets of 0 or more"),
         ({}, (X, number, -np.ones(300)), "Negative"),
+        ({}, (np.where(X.max() == X, np.nan, X), number), "X contains NaN"),
+        ({"activation": "tanh"}, (np.where(X.max() == X, np.inf, X), number), "X contains infinity"),
+        ({"early_stopping": True}, (np.where(X.max() == X, -np.inf, X), number), "X contains infinity"),
+        ({"solver": "lbfgs"}, (np.where(X.max() == X, np.nan, X), number), "X contains NaN"),
         ({}, (np.ma.masked_less(X, 0), number), "masked"),
         ({}, (X, np.ma.masked_less(number, 0)), "masked"),
         ({"loss": "cross_entropy"}, (X, number), "for classes"),

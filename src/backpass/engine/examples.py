@@ -14,8 +14,8 @@ from backpass.errors import InputError, require
 from backpass.maths.architecture import Architecture
 
 SCAN_NUMBERS = 1 << 17  # checked at a time, so that the check's temporary stays in cache
-SAMPLE_ROWS = 64  # looked at to see whether the inputs have zeros
-WORTHWHILE_ZEROS = 0.1
+SAMPLE_ROWS = 64  # looked at to see how many of the inputs are zeros
+RAMP_ZEROS = 0.7
 
 
 def is_sparse(X: Any) -> bool:
@@ -35,7 +35,8 @@ def numbers(given: Any, dtype: Any, name: str) -> np.ndarray:
     refuse_masked(given, name)
     try:
         array = np.asarray(given)
-        require(array.dtype.kind in "biufO", f"its dtype is {array.dtype}")
+        if array.dtype.kind not in "biufO":
+            raise TypeError(f"its dtype is {array.dtype}")
         with np.errstate(over="ignore"):  # what does not fit becomes infinite, and is refused as that
             return array.astype(dtype, copy=False)
     except (TypeError, ValueError) as error:
@@ -127,11 +128,12 @@ class Inputs:
         """In an average sparse row."""
         return None if self.dense is not None else len(self.values) // max(1, self.rows)
 
-    def has_zeros(self) -> bool:
+    def zeros(self) -> float:
+        """About what share of the dense inputs is 0."""
         if self.dense is None or self.ramps:
-            return self.dense is not None
+            return RAMP_ZEROS
         sample = self.dense[:: max(1, self.rows // SAMPLE_ROWS)]
-        return int(np.count_nonzero(sample == 0)) > WORTHWHILE_ZEROS * sample.size
+        return 1 - np.count_nonzero(sample != 0) / max(1, sample.size)
 
     def describe(self, data: Data) -> None:
         data.examples = self.rows
@@ -148,21 +150,31 @@ class Examples:
     """Inputs with their targets and row weights. Under softmax, Y may list each row's class index instead."""
 
     def __init__(
-        self, architecture: Architecture, dtype: np.dtype, X: Any, Y: Any, weights: Any = None
+        self,
+        architecture: Architecture,
+        dtype: np.dtype,
+        X: Any,
+        Y: Any,
+        weights: Any = None,
+        *,
+        checked: bool = True,
     ) -> None:
+        """Without `checked`, a NaN or an infinity in X is left to show as divergence, which then names it."""
         self.architecture, self.dtype = architecture, dtype
         self.inputs = X if isinstance(X, Inputs) else Inputs(X, architecture.sizes[0], dtype)
         assert (self.inputs.columns, self.inputs.dtype) == (architecture.sizes[0], dtype)
         self.rows = rows = self.inputs.rows
         require(rows, "X has no rows")
-        self.inputs.finite()
+        if checked or weights is not None:
+            self.inputs.finite()
         self.Y = self._targets(Y)
         self.weights = None if weights is None else row_weights(weights, rows)
 
     def _targets(self, Y: Any) -> np.ndarray:
         outputs, g = self.architecture.sizes[-1], self.architecture.output
         labelled = np.ndim(Y) == 1 and g.name == "softmax"
-        Y = numbers(Y, np.float64 if labelled else self.dtype, "Y")
+        whole = labelled and getattr(Y, "dtype", None) == np.int64
+        Y = numbers(Y, np.int64 if whole else np.float64 if labelled else self.dtype, "Y")
         Y = Y[:, None] if Y.ndim == 1 and outputs == 1 else Y
         if Y.shape != ((self.rows,) if labelled else (self.rows, outputs)):
             raise InputError(

@@ -59,8 +59,12 @@ class Parameters:
             shapes, offset = self.architecture.shapes, slot * self.stride
             parts: list[tuple[np.ndarray, int, Any]] = []
             for l, (matrix, bias, (fan_in, fan_out)) in enumerate(zip(self._W, self._b, shapes, strict=True)):
-                parts += [(panel, l, (..., columns)) for panel, columns in self._panels(matrix, fan_in, offset)]
-                parts.append((np.ndarray(fan_out, self.dtype, self._block, offset + bias), len(shapes) + l, ...))
+                parts += [
+                    (panel, l, (..., columns)) for panel, columns in self._panels(matrix, fan_in, offset)
+                ]
+                parts.append(
+                    (np.ndarray(fan_out, self.dtype, self._block, offset + bias), len(shapes) + l, ...)
+                )
             self._views[slot] = parts
         return self._views[slot]
 

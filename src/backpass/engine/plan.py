@@ -4,9 +4,11 @@ Work is counted in vector multiply-adds, of which a core does about two a cycle.
 a sum (shards and rounds) depends only on the network and the batch, never on the threads.
 """
 
+import math
 from dataclasses import dataclass
 
 from backpass.engine import threads
+from backpass.engine.kernels.products import TERM_COST
 from backpass.engine.records import Block
 from backpass.engine.target import Target
 from backpass.maths.architecture import Architecture
@@ -16,6 +18,7 @@ WORK_PER_CALL = 150_000_000  # about 30 ms a thread, after which Python gets to 
 UNIT_WORK = 24  # an activation and its slope, for one vector
 UPDATE_WORK = 20  # Adam's square root and division, for one vector
 ROW_WORK = 100  # gathering a row and its loss
+MASK_COST = 1.5  # for each term: marking it, and its part of a row's own cost
 ROUND_WORK = 1500  # the drivers' own arithmetic
 SHARD_ROWS = 32  # the fewest rows that repay a gradient of their own
 MOST_SHARDS = 64
@@ -81,6 +84,11 @@ class Plan:
     shard_rows: int  # 0 if the threads hold a round's rows together
     groups: tuple[int, int]
     rounds_per_call: int
+
+
+def skips_from(zeros: float) -> int:
+    """The narrowest panel, in vectors, that gains from skipping so large a share of zeros. It may be too wide."""
+    return math.ceil((1 - zeros) * TERM_COST + MASK_COST)
 
 
 def training(costs: Costs, batch: int, n_jobs: int | None) -> Plan:

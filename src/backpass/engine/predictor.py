@@ -21,7 +21,9 @@ from backpass.engine.workspace import Workspace
 from backpass.maths.activations import Identity
 
 FEW_ROWS = 8
-REPACK_WORK = 500_000  # about 80 microseconds, beside which the Python that copies weights into panels is cheap
+REPACK_WORK = (
+    500_000  # about 80 microseconds, beside which the Python that copies weights into panels is cheap
+)
 REPACK_PASSES = 6  # the work, in updates of all the weights, that repays the copy itself
 
 Source = Weights | Parameters
@@ -53,7 +55,10 @@ class _FewRows:
 
     def __init__(self, source: Source, inputs: Inputs, logits: bool, n_jobs: int | None) -> None:
         self._job = job = _Job(source, inputs, inputs.rows, logits, n_jobs)
-        self.X, self.out = inputs.finite().copy(), np.empty((inputs.rows, source.architecture.sizes[-1]), source.dtype)
+        self.X, self.out = (
+            inputs.finite().copy(),
+            np.empty((inputs.rows, source.architecture.sizes[-1]), source.dtype),
+        )
         self._inputs = Inputs(self.X, self.X.shape[1], source.dtype).through(inputs.ramps)
         job.aim(self._inputs, None, self.out)
         job.workspace.job.progress.stop = inputs.rows
@@ -73,7 +78,13 @@ def predict(
 
     With `ramps`, they make the inputs from X. A row's result does not depend on the rows beside it.
     """
-    if type(X) is np.ndarray and X.dtype == source.dtype and rows is None and X.ndim == 2 and 0 < len(X) <= FEW_ROWS:
+    if (
+        type(X) is np.ndarray
+        and X.dtype == source.dtype
+        and rows is None
+        and X.ndim == 2
+        and 0 < len(X) <= FEW_ROWS
+    ):
         key = X.shape, ramps, logits, n_jobs
         try:
             few = source.idle[key].pop()
@@ -89,7 +100,9 @@ def predict(
             return out
     inputs = _inputs(source, X, ramps)
     order = None if rows is None else row_order(rows, inputs.rows)
-    if not isinstance(source, Weights) or not _repays_packing(source, inputs, inputs.rows if order is None else len(order)):
+    if not isinstance(source, Weights) or not _repays_packing(
+        source, inputs, inputs.rows if order is None else len(order)
+    ):
         return _predict(source, inputs, order, logits, n_jobs)
     idle = source.idle.setdefault(Parameters, [])
     try:
@@ -115,7 +128,9 @@ def _repays_packing(weights: Weights, inputs: Inputs, count: int) -> bool:
     return count * costs.row > max(REPACK_WORK, REPACK_PASSES * costs.update) and weights.is_finite()
 
 
-def _predict(source: Source, inputs: Inputs, order: np.ndarray | None, logits: bool, n_jobs: int | None) -> np.ndarray:
+def _predict(
+    source: Source, inputs: Inputs, order: np.ndarray | None, logits: bool, n_jobs: int | None
+) -> np.ndarray:
     count = inputs.rows if order is None else len(order)
     planned = 1 << max(0, count - 1).bit_length()
     idle = source.idle.setdefault((planned, inputs.dense is None, logits, n_jobs), [])
@@ -125,7 +140,9 @@ def _predict(source: Source, inputs: Inputs, order: np.ndarray | None, logits: b
         job = _Job(source, inputs, planned, logits, n_jobs)
     out, step = np.empty((count, source.architecture.sizes[-1]), source.dtype), job.plan.round_rows
     job.aim(inputs, order, out)
-    job.workspace.layers[0].has_zeros = isinstance(source, Parameters) and inputs.has_zeros()
+    job.workspace.layers[0].skips_from = plan.skips_from(
+        inputs.zeros() if isinstance(source, Parameters) else 0
+    )
     progress = job.workspace.job.progress
     for first in range(0, count, step):
         progress.position, progress.stop = first, min(count, first + step)

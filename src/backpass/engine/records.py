@@ -53,7 +53,7 @@ class Layer(ctypes.Structure):
     bias: Address
     values: Matrix  # A, a row per example; Z in the last layer
     deltas: Matrix  # g'(Z) on the way forward, then dZ; the same matrix as `values` in the last layer
-    has_zeros: bool  # whether it pays to look for zeros in `values` and `deltas`
+    skips_from: int  # the fewest vectors in a panel for which it pays to look for zeros in these two
     activate: Kernel
     settings: Address  # the activation's float fields
     dropout: float

@@ -77,15 +77,19 @@ class Trainer:
         self.parameters, self.optimizer, self.settings = parameters, optimizer, settings
         self.rate, self._cancelled = optimizer.learning_rate, False
         batch, sparse = min(settings.batch_size or rows, rows), inputs.dense is None
-        self.plan = chosen = plan.training(plan.Costs.of(architecture, target, inputs.non_zeros), batch, settings.n_jobs)
+        self.plan = chosen = plan.training(
+            plan.Costs.of(architecture, target, inputs.non_zeros), batch, settings.n_jobs
+        )
         entries = int(np.sort(np.diff(inputs.starts))[-chosen.chunk_rows :].sum()) if sparse else 0
-        self._workspace = workspace = Workspace(parameters, chosen, sparse=sparse, training=True, entries=entries)
+        self._workspace = workspace = Workspace(
+            parameters, chosen, sparse=sparse, training=True, entries=entries
+        )
         self._job = job = workspace.job
         self._data, self._progress, self._finished = job.data, job.progress, True
         self._train = partial(compiler.drivers().train, workspace.address, chosen.rounds_per_call)
         self.examples = examples
         examples.describe(job.data)
-        workspace.layers[0].has_zeros = inputs.has_zeros()
+        workspace.layers[0].skips_from = plan.skips_from(inputs.zeros())
         job.finish = compiler.kernel(
             outputs.differentiate, target, g=architecture.output, loss=architecture.loss
         )
@@ -103,7 +107,7 @@ class Trainer:
         for layer, rates in zip(layers, self.settings.layer_rates or [(1.0, 1.0)] * len(layers), strict=True):
             layer.weight_rate, layer.bias_rate = rates
         for layer, rate in zip(layers, self.settings.dropout_rates(len(layers) - 1), strict=False):
-            layer.dropout, layer.has_zeros = rate, layer.has_zeros or rate > 0
+            layer.dropout, layer.skips_from = rate, min(layer.skips_from, plan.skips_from(rate))
 
     def _set_up_sums(self) -> None:
         job, parameters, chosen = self._job, self.parameters, self.plan
@@ -141,7 +145,11 @@ class Trainer:
     def turn_to(self, examples: Examples) -> bool:
         """Train on other examples from now on, if they can use this set-up. Returns whether they can."""
         old = self.examples
-        alike = (examples.architecture, examples.dtype, examples.rows) == (old.architecture, old.dtype, old.rows)
+        alike = (examples.architecture, examples.dtype, examples.rows) == (
+            old.architecture,
+            old.dtype,
+            old.rows,
+        )
         if not alike or examples.inputs.dense is None or old.inputs.dense is None:
             return False
         self.examples = examples
@@ -163,7 +171,12 @@ class Trainer:
         if not self._finished:
             self._sums[:] = 0
         order = np.ascontiguousarray(order, np.int64)
-        self._data.order, self._data.rows, job.rate, self._finished = memory.address(order), rows, self.rate, False
+        self._data.order, self._data.rows, job.rate, self._finished = (
+            memory.address(order),
+            rows,
+            self.rate,
+            False,
+        )
         progress.position = progress.batch_stop = 0
         progress.step = step = parameters.steps
         most_steps = min(self.plan.rounds_per_call, rows // job.batch_rows + 1)

@@ -34,13 +34,14 @@ class Weights:
 
     @classmethod
     def of(cls, architecture: Architecture, dtype: Any, W: Sequence[Any], b: Sequence[Any]) -> "Weights":
-        """A copy of arrays whose shapes are right."""
-        weights = cls(architecture, dtype)
-        for ours, theirs in zip((*weights.W, *weights.b), (*W, *b), strict=True):
+        return cls(architecture, dtype).fill(W, b)
+
+    def fill(self, W: Sequence[Any], b: Sequence[Any]) -> "Weights":
+        for ours, theirs in zip((*self.W, *self.b), (*W, *b), strict=True):
             if np.shape(theirs) != ours.shape:
                 raise InputError(f"expected weights of shape {ours.shape}, not {np.shape(theirs)}")
             ours[...] = theirs
-        return weights
+        return self
 
     def is_finite(self) -> bool:
         return all_finite(self.flat)

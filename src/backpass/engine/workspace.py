@@ -8,19 +8,22 @@ import numpy as np
 from backpass.engine import compiler, memory
 from backpass.engine.kernels import elementwise
 from backpass.engine.parameters import Parameters
-from backpass.engine.plan import BLOCK_INPUTS, Plan
+from backpass.engine.plan import BLOCK_INPUTS, Plan, skips_from
 from backpass.engine.records import Desk, Job, Layer
 from backpass.engine.target import host_target
 from backpass.engine.threads import helpers
 from backpass.engine.weights import Weights
 
+RELU_ZEROS = 0.6
 CACHED_BYTES = 1 << 17  # with no more weights than this, all of a step stays in L2
 
 
 class Workspace:
     """A `Job`, with the memory that its plan calls for."""
 
-    def __init__(self, source: Weights | Parameters, plan: Plan, *, sparse: bool, training: bool, entries: int = 0) -> None:
+    def __init__(
+        self, source: Weights | Parameters, plan: Plan, *, sparse: bool, training: bool, entries: int = 0
+    ) -> None:
         """`entries` is the most non-zeros that a chunk of sparse training rows has."""
         rows, threads, apart = plan.chunk_rows, plan.threads, plan.shard_rows > 0
         architecture, target = source.architecture, host_target(source.dtype)
@@ -40,11 +43,14 @@ class Workspace:
         job.layers = ctypes.addressof(self._layers)
         source.describe(target, self.layers[1:])
         work = memory.Layout(target)
+        self.layers[0].skips_from = self.layers[-1].skips_from = skips_from(0)
         self.layers[0].values = work.panels(0 if sparse else rows, sizes[0])
         for layer, units, g in zip(self.layers[1:-1], sizes[1:], architecture.activations, strict=False):
             layer.values, layer.deltas = work.panels(rows, units), work.panels(rows * training, units)
             layer.activate = compiler.kernel(elementwise.activate, target, g=g)
-            layer.has_zeros = g.makes_zeros and isinstance(source, Parameters)
+            layer.skips_from = skips_from(
+                RELU_ZEROS if g.makes_zeros and isinstance(source, Parameters) else 0
+            )
         self.layers[-1].values = self.layers[-1].deltas = work.whole_rows(rows, sizes[-1])
         for layer, g in zip(self.layers[1:], architecture.activations, strict=True):
             layer.settings = self.keep(compiler.settings(g))

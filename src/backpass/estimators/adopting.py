@@ -38,5 +38,5 @@ def from_sklearn(mlp: Any) -> MLPClassifier | MLPRegressor:
     ours.__dict__.setdefault("n_features_in_", len(mlp.coefs_[0]))
     if (binarizer := theirs.get("_label_binarizer")) and binarizer.y_type_.startswith("multilabel"):
         ours._label_form = "sparse" if binarizer.sparse_input_ else "dense"
-    ours._adopt(ours._present_weights(ours._dtype()))
+    ours._adopt(ours._present_weights(ours._dtype(), to_train=True))
     return ours

@@ -5,27 +5,25 @@ import operator
 import os
 import threading
 import warnings
-from abc import ABC, abstractmethod
-from contextlib import suppress
+from abc import abstractmethod
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from backpass.engine.examples import Examples, refuse_masked, row_weights
+from backpass.engine.examples import Examples, all_finite, refuse_masked, row_weights
 from backpass.engine.predictor import predict
 from backpass.engine.trainer import Cost, Settings
 from backpass.engine.weights import PRECISIONS, Weights
-from backpass.errors import DivergenceError, InputError, require
+from backpass.errors import DivergenceError, require
 from backpass.estimators import mlp_epochs, mlp_settings, mlp_stored
+from backpass.estimators.mlp_export import OnnxMixin
+from backpass.estimators.mlp_weights import WithWeights
 from backpass.maths import initialisers
 from backpass.maths.activations import Sigmoid, activation
-from backpass.maths.architecture import Architecture
-from backpass.maths.losses import Loss
 from backpass.maths.optimizers import LBFGS
 from backpass.storage import model_file
 from backpass.training import diagnosis, lbfgs
@@ -59,7 +57,7 @@ def _is_plain(X: Any) -> bool:
     return type(X) is np.ndarray and X.ndim == 2 and X.dtype in PRECISIONS and X.size > 0
 
 
-class BaseMLP(BaseEstimator, ABC):
+class BaseMLP(OnnxMixin, WithWeights):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = mlp_settings.CONSTRAINTS
     _better_choice: ClassVar[str]
     _descent: mlp_epochs.Descent | None
@@ -82,9 +80,6 @@ class BaseMLP(BaseEstimator, ABC):
         """Y as the engine takes it, the number of outputs, and their activation."""
 
     @abstractmethod
-    def _loss(self, dtype: np.dtype) -> Loss: ...
-
-    @abstractmethod
     def _validation_score(self, A: np.ndarray, Y: np.ndarray, weights: np.ndarray | None) -> float: ...
 
     @abstractmethod
@@ -103,10 +98,8 @@ class BaseMLP(BaseEstimator, ABC):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, classes: Any, incremental: bool) -> Self:
         """Bad input leaves the estimator as it was, and so does divergence unless the fit started afresh."""
-        before, fresh = (
-            dict(self.__dict__),
-            not (hasattr(self, "coefs_") and (incremental or self.warm_start)),
-        )
+        before = dict(self.__dict__)
+        fresh = not ("coefs_" in before and (incremental or self.warm_start))
         try:
             if not (self._has_same_parameters() and incremental):
                 self._validate_params()
@@ -139,15 +132,14 @@ class BaseMLP(BaseEstimator, ABC):
 
     def _has_same_parameters(self) -> bool:
         """Whether they are the very objects that were checked last time."""
-        present, checked = (
-            operator.itemgetter(*self._parameter_constraints)(self.__dict__), self.__dict__.get("_checked"),
-        )
+        present = operator.itemgetter(*self._parameter_constraints)(self.__dict__)
+        checked = self.__dict__.get("_checked")
         self._checked = present
         return checked is not None and all(map(operator.is_, present, checked))
 
     def _forget(self) -> None:
         for name in list(self.__dict__):
-            if name.endswith("_") or name in ("_descent", "_weights"):
+            if name.endswith("_") or name in ("_descent", "_weights", "_copy"):
                 delattr(self, name)
 
     def _prepare(
@@ -163,7 +155,7 @@ class BaseMLP(BaseEstimator, ABC):
             weights = self._present_weights(self._dtype(), to_train=True)
             weights.require_finite()
         rows = self._row_weights(y, sample_weight, incremental)
-        examples = Examples(weights.architecture, weights.dtype, X, Y, rows)
+        examples = Examples(weights.architecture, weights.dtype, X, Y, rows, checked=not fresh)
         if fresh:
             factor = 2 if isinstance(activation(self.activation), Sigmoid) else 6
             for W, b in zip(weights.W, weights.b, strict=True):
@@ -175,11 +167,12 @@ class BaseMLP(BaseEstimator, ABC):
     def _checked_pair(self, X: Any, y: Any, fresh: bool) -> tuple[Any, Any]:
         refuse_masked(X, "X")
         refuse_masked(y, "y")
-        usual = _is_plain(X) and type(y) is np.ndarray and y.shape == X.shape[:1] and y.dtype.kind in "biuU"
+        usual = _is_plain(X) and type(y) is np.ndarray and y.shape == X.shape[:1]
+        numeric = not hasattr(self, "class_weight")
+        usual = usual and ((y.dtype.kind in "iuf" and all_finite(y)) if numeric else y.dtype.kind in "biuU")
         if usual and fresh:
             self.n_features_in_ = X.shape[1]
         elif not (usual and self._expects(X)):
-            numeric = not hasattr(self, "class_weight")
             X, y = validate_data(
                 self, X, y, reset=fresh, multi_output=True, y_numeric=numeric, **_ARRAY_CHECKS
             )
@@ -188,46 +181,6 @@ class BaseMLP(BaseEstimator, ABC):
     def _expects(self, X: np.ndarray) -> bool:
         known = self.__dict__
         return X.shape[1] == known.get("n_features_in_") and "feature_names_in_" not in known
-
-    def _architecture(self, sizes: list[int], dtype: np.dtype) -> Architecture:
-        hidden = activation(self.activation)
-        return Architecture.of(sizes, [*[hidden] * (len(sizes) - 2), self.out_activation_], self._loss(dtype))
-
-    def _adopt(self, weights: Weights) -> None:
-        self._weights, self._built_with = weights, (self.activation, self.out_activation_)
-        self.coefs_, self.intercepts_ = list(weights.W), list(weights.b)
-        self.n_layers_, self.n_outputs_ = len(weights.W) + 1, weights.architecture.sizes[-1]
-
-    def _dtype(self) -> np.dtype:
-        return PRECISIONS[getattr(self.coefs_[0], "dtype", None) != PRECISIONS[0]]
-
-    def _present_weights(self, dtype: np.dtype, to_train: bool = False) -> Weights:
-        """`coefs_` and `intercepts_` as they stand. They are copied unless they are the engine's views."""
-        ours: Any = self.__dict__.get("_weights")
-        usable = ours and ours.dtype == dtype and self._holds(ours)
-        if usable and (not to_train or ours.architecture.loss == self._loss(dtype)):
-            return ours
-        W, b = [np.asarray(W) for W in self.coefs_], [np.asarray(b) for b in self.intercepts_]
-        require(
-            W and all(matrix.ndim == 2 for matrix in W), "coefs_ must list a fan_in x fan_out matrix a layer"
-        )
-        sizes: list[Any] = [getattr(self, "n_features_in_", len(W[0])),
-            *(matrix.shape[1] for matrix in W[:-1]),
-        ]
-        architecture = self._architecture([*sizes, self.__dict__.get("n_outputs_", W[-1].shape[1])], dtype)
-        given, wanted = [x.shape for x in W], architecture.shapes
-        require(given == wanted, f"coefs_ has the shapes {given}, where {wanted} would fit together")
-        counts, units = [x.size for x in b], list(architecture.sizes[1:])
-        require(counts == units, f"intercepts_ has the sizes {counts}, where coefs_ needs {units}")
-        return Weights.of(architecture, dtype, W, [x.ravel() for x in b])
-
-    def _holds(self, weights: Weights) -> bool:
-        return (
-            self._built_with == (self.activation, self.out_activation_)
-            and len(self.coefs_) == len(self.intercepts_) == len(weights.W)
-            and all(map(operator.is_, self.coefs_, weights.W))
-            and all(map(operator.is_, self.intercepts_, weights.b))
-        )
 
     def _minimise(self, weights: Weights, examples: Examples) -> Cost:
         require(not self.dropout, "dropout needs solver='adam' or 'sgd': L-BFGS follows the exact gradient")
@@ -251,7 +204,8 @@ class BaseMLP(BaseEstimator, ABC):
 
     def _descend(self, weights: Weights, examples: Examples, random: Any, incremental: bool) -> Cost | None:
         known = self.__dict__
-        self.loss_curve_ = list(known.get("loss_curve_", []))
+        curve = known.get("loss_curve_", [])
+        self.loss_curve_ = curve if incremental else list(curve)  # a failed fit leaves the old list as it was
         if self.early_stopping:
             self.validation_scores_ = list(known.get("validation_scores_") or [])
             self.best_validation_score_, self.best_loss_ = -math.inf, None
@@ -306,12 +260,3 @@ class BaseMLP(BaseEstimator, ABC):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: x for name, x in super().__getstate__().items() if name not in ("_weights", "_checked")}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if "coefs_" in state:
-            with suppress(InputError):  # ill-fitting weights are reported when they are used
-                self._adopt(self._present_weights(self._dtype()))

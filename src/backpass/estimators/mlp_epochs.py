@@ -69,7 +69,9 @@ def run(mlp: "BaseMLP", weights: Weights, examples: Examples, random: Any, incre
     return last
 
 
-def _trainer(mlp: "BaseMLP", weights: Weights, examples: Examples, rows: int, random: Any, incremental: bool) -> Trainer:
+def _trainer(
+    mlp: "BaseMLP", weights: Weights, examples: Examples, rows: int, random: Any, incremental: bool
+) -> Trainer:
     descent = mlp.__dict__.get("_descent") if incremental else None
     trainer = descent and descent.trainer
     if not (trainer and trainer.turn_to(examples)):
@@ -78,7 +80,9 @@ def _trainer(mlp: "BaseMLP", weights: Weights, examples: Examples, rows: int, ra
         if not (descent and kept and (kept.architecture, kept.dtype, kept.slots) == shape):
             descent = mlp._descent = Descent(Parameters(*shape))
         seed = int(random.randint(2**31)) if mlp.dropout else 0
-        settings = Settings(_batch_size(mlp, rows), mlp.alpha, dropout=mlp.dropout, seed=seed, n_jobs=mlp.n_jobs)
+        settings = Settings(
+            _batch_size(mlp, rows), mlp.alpha, dropout=mlp.dropout, seed=seed, n_jobs=mlp.n_jobs
+        )
         trainer = Trainer(descent.parameters, examples, rows, optimizer, settings)
         small = rows * examples.inputs.columns <= KEPT_CELLS
         descent.trainer = trainer if incremental and small and not mlp.dropout else None

@@ -9,13 +9,18 @@ from backpass.training.members import Member, row_losses
 
 LOG_FACTORS = np.linspace(-1.5, 1.0, 11)  # tried on the logits
 PRIOR = 2.0  # the cost in nats of a factor of e, which keeps a few rows from deciding much
+SHARPENING = 1.1  # the mean of calibrated members is less sure of itself than it could be
 MOST_CELLS = 400_000
+
+
+def _is_calibrated(members: Sequence[Member]) -> bool:
+    return isinstance(members[0].weights.architecture.loss, CrossEntropy)
 
 
 def _factor(members: Sequence[Member], half: int) -> float:
     """The best factor on the logits for one half of the members' validation rows, or for both if it is 2."""
     examples = members[0].trainer.examples
-    if not isinstance(examples.architecture.loss, CrossEntropy):
+    if not _is_calibrated(members):
         return 1.0
     among = [(member.halves == half) | (half == 2) for member in members]
     Z = np.concatenate([member.logits[half][mask] for member, mask in zip(members, among, strict=True)])
@@ -39,10 +44,7 @@ def _factor(members: Sequence[Member], half: int) -> float:
 
 def calibrate(members: Sequence[Member]) -> None:
     """Fold the factor into each member's last layer."""
-    from backpass.models.recipe import K
-
-    factor = _factor(members, 2)
-    factor *= K["tb"] if factor != 1 else 1
+    factor = _factor(members, 2) * (SHARPENING if _is_calibrated(members) and len(members) > 1 else 1)
     for member in members:
         member.weights.W[-1][:] *= factor
         member.weights.b[-1][:] *= factor

@@ -1,6 +1,6 @@
 """The one recipe for all tables: what the user may set, and what follows from a table's size and shape.
 
-docs/tables.md says what each part of it was measured to be worth.
+It starts from RealMLP (Holzmueller et al. 2024, arXiv 2407.04491). docs/tables.md has its scores.
 """
 
 import math
@@ -22,46 +22,30 @@ from backpass.models.features import Style
 from backpass.models.targets import Target
 
 STYLES = (
-    Style(16, 0.25, 32, 1, 0.7),
-    Style(48, 0.25, 0, 0, 0.7),
-    Style(8, 0.25, 32, 1, 1),
-    Style(32, 0.15, 32, 1, 0.7),
-    Style(16, 0.7, 16, 1, 0.5),
-    Style(24, 0.25, 8, 0.5, 1),
+    Style(bins=16, bin_height=0.25, thresholds=32, step_height=1, focus=0.7),
+    Style(bins=48, bin_height=0.25, thresholds=0, step_height=0, focus=0.7),
+    Style(bins=8, bin_height=0.25, thresholds=32, step_height=1, focus=1),
+    Style(bins=32, bin_height=0.15, thresholds=32, step_height=1, focus=0.7),
+    Style(bins=16, bin_height=0.7, thresholds=16, step_height=1, focus=0.5),
+    Style(bins=24, bin_height=0.25, thresholds=8, step_height=0.5, focus=1),
 )
 MEMBERS = len(STYLES)
 MOST_MEMBERS = 1000
-SPARSE_INPUTS = 256  # a sparse row moves few weights, so its layer learns at the rate of one this narrow
-K = dict(
-    width=128,
-    depth=3,
-    grow=0.3,
-    steps=2000,
-    minep=16,
-    maxep=128,
-    batch=256,
-    spe=8,
-    lr=0.16,
-    lrr=0.1,
-    wd=15,
-    wdr=15,
-    b2=0.95,
-    warm=0.05,
-    bias=0.1,
-    first=1,
-    last=1,
-    init=2,
-    i0=1,
-    i0f=0.3,
-    drop=0.0,
-    z=0.5,
-    tb=1.1,
-    act="relu",
-    folds=6,
-    bi=0.2,
-    eps=1e-8,
-    ema=0,
-)
+WIDTH, DEPTH = 128, 3
+BATCH_SIZES = 16, 256
+STEPS_IN_AN_EPOCH = 8  # the fewest that the batch size aims for
+STEPS, GROWTH = 2000, 0.35  # so many rows get as many steps, and more rows get more by this power
+EPOCHS = 16, 128
+MOST_ROWS_SEEN = 6_000_000  # by a member, beyond which a large table gets fewer than the fewest epochs
+RATES = {"classification": 0.16, "multilabel": 0.16, "regression": 0.1}  # over the root of a layer's fan-in
+BIAS_RATE = 0.1  # times the same
+NARROWEST = 64  # a hidden layer learns no faster than one this wide, or its ReLUs die
+SPARSE_INPUTS = 256  # a sparse row moves few weights, so its layer learns as fast as one this narrow
+DECAY = 15  # at the peak rate, weight decay would shrink an idle weight by e this many times in all the steps
+WARM_UP = 0.05
+FEW_ROWS, FEW_ROWS_DROPOUT = 500, 0.15
+FIRST_LAYER_SIZE = 0.3  # times the usual, so that the focus soon sees which columns matter
+BIAS_SIZE = 0.2
 
 
 @dataclass(frozen=True)
@@ -81,7 +65,11 @@ class Recipe:
     def __post_init__(self) -> None:
         for name, least in ("width", 1), ("depth", 0), ("epochs", 1), ("members", 1), ("seed", 0):
             value = getattr(self, name)
-            sound = isinstance(value, Integral) and value >= least if value is not None else name != "members"
+            sound = (
+                isinstance(value, Integral) and int(value) >= least
+                if value is not None
+                else name != "members"
+            )
             require(sound, f"{name} must be a whole number from {least} up, not {value!r}")
         require(self.members <= MOST_MEMBERS, f"members must be at most {MOST_MEMBERS}, not {self.members}")
         for name in "dropout", "learning_rate":
@@ -96,68 +84,55 @@ class Recipe:
 
     @property
     def folds(self) -> int:
-        return max(self.members, K["folds"])
+        return max(self.members, MEMBERS)
 
     def style(self, member: int) -> Style:
         return STYLES[member % len(STYLES)]
 
-    def architecture(self, inputs: int, rows: int, target: Target) -> Architecture:
-        hidden = [self.width or K["width"]] * (K["depth"] if self.depth is None else self.depth)
-        activations = [self.activation or K["act"]] * len(hidden)
-        return Architecture.of(
-            [inputs, *hidden, target.outputs], [*activations, target.activation], target.loss
-        )
-
-    def batch_size(self, rows: int) -> int:
-        return int(np.clip(2 ** round(math.log2(rows / K["spe"])), 16, K["batch"]))
-
-    def epochs_for(self, rows: int) -> int:
-        return self.epochs or int(
-            np.clip(
-                K["steps"] * (rows / 2000) ** K["grow"] / math.ceil(rows / self.batch_size(rows)),
-                K["minep"],
-                K["maxep"],
-            )
-        )
+    def architecture(self, inputs: int, target: Target) -> Architecture:
+        hidden = [self.width or WIDTH] * (DEPTH if self.depth is None else self.depth)
+        activations = [*[self.activation or "relu"] * len(hidden), target.activation]
+        return Architecture.of([inputs, *hidden, target.outputs], activations, target.loss)
 
     def optimizer(self, target: Target, rows: int) -> AdamW:
-        regression = target.task == "regression"
-        rate = self.learning_rate or K["lrr" if regression else "lr"]
-        return AdamW(
-            rate,
-            beta2=K["b2"],
-            epsilon=K["eps"],
-            weight_decay=K["wdr" if regression else "wd"]
-            / (rate * self.epochs_for(rows) * math.ceil(rows / self.batch_size(rows))),
-        )
+        rate = self.learning_rate or RATES[target.task]
+        steps = max(self.epochs or 0, _usual_epochs(rows)) * math.ceil(rows / _batch_size(rows))
+        return AdamW(rate, beta2=0.95, weight_decay=DECAY / (rate * steps))
 
     def settings(
         self, architecture: Architecture, rows: int, sparse: bool, seed: int, n_jobs: int | None
     ) -> Settings:
-        rates = [(fan_in**-0.5, K["bias"]) for fan_in, _ in architecture.shapes]
-        rates[0] = (
-            min(architecture.sizes[0], SPARSE_INPUTS if sparse else math.inf) ** -0.5 * K["first"],
-            rates[0][1],
-        )
-        rates[-1] = rates[-1][0] * K["last"], rates[-1][1]
+        inputs, *hidden, _ = architecture.sizes
+        fan_ins = [
+            min(inputs, SPARSE_INPUTS) if sparse else inputs,
+            *(max(size, NARROWEST) for size in hidden),
+        ]
         return Settings(
-            self.batch_size(rows),
-            dropout=K["drop"] if self.dropout is None else self.dropout,
+            _batch_size(rows),
+            dropout=FEW_ROWS_DROPOUT * (rows < FEW_ROWS) if self.dropout is None else self.dropout,
             seed=seed,
-            schedule=Cosine(K["warm"]),
-            epochs=self.epochs_for(rows),
-            layer_rates=rates,
+            schedule=Cosine(WARM_UP),
+            epochs=self.epochs or _usual_epochs(rows),
+            layer_rates=[(fan_in**-0.5, BIAS_RATE) for fan_in in fan_ins],
             n_jobs=n_jobs,
         )
 
-    def first_weights(
-        self, architecture: Architecture, style: Style, target: Target, random: np.random.Generator
-    ) -> Weights:
-        """The last layer starts at zero, predicting the constant."""
-        weights = Weights(architecture, np.float32)
-        for W, b, g in zip(weights.W[:-1], weights.b, architecture.activations, strict=False):
-            initialisers.normal(W, K["init"] / 2 * g.gain, random)
-            b[:] = random.normal(size=b.shape) * K["bi"]
-        weights.W[0][:] *= K["i0f"] if style.focus else K["i0"]
-        weights.b[-1][:] = target.first_bias()
-        return weights
+
+def first_weights(architecture: Architecture, target: Target, random: np.random.Generator) -> Weights:
+    """The last layer starts at zero, predicting the constant."""
+    weights = Weights(architecture, np.float32)
+    for W, b, g in zip(weights.W[:-1], weights.b, architecture.activations, strict=False):
+        initialisers.normal(W, g.gain, random)
+        b[:] = random.normal(scale=BIAS_SIZE, size=b.shape)
+    weights.W[0][:] *= FIRST_LAYER_SIZE
+    weights.b[-1][:] = target.first_bias()
+    return weights
+
+
+def _batch_size(rows: int) -> int:
+    return int(np.clip(2 ** round(math.log2(rows / STEPS_IN_AN_EPOCH)), *BATCH_SIZES))
+
+
+def _usual_epochs(rows: int) -> int:
+    epochs = np.clip(STEPS * (rows / STEPS) ** GROWTH / math.ceil(rows / _batch_size(rows)), *EPOCHS)
+    return int(max(2, min(epochs, MOST_ROWS_SEEN / rows)))

@@ -17,7 +17,7 @@ from backpass.maths.losses import Loss
 from backpass.models import calibration, folds
 from backpass.models.features import Features
 from backpass.models.held_out import HeldOut
-from backpass.models.recipe import Recipe
+from backpass.models.recipe import Recipe, first_weights
 from backpass.models.table_model import FLOAT32, Fitted, TableModel, encoded, scores, typed
 from backpass.models.targets import Target, Task, strays
 from backpass.tables.columns import Categories, Table
@@ -156,7 +156,7 @@ class _Job:
             inputs = inputs.through(Ramps(self.features.ramps(style, trains_on, random), inputs.columns))
         # All members plan for the same number of rows, so that they take the same number of epochs.
         planned = max(1, len(parts) - int(np.count_nonzero(parts >= 0)) // fold_count)
-        architecture = recipe.architecture(inputs.columns, planned, self.target)
+        architecture = recipe.architecture(inputs.columns, self.target)
         weighted = None if (self.weights == self.weights[0]).all() else self.weights
         examples = Examples(architecture, FLOAT32, inputs, self.Y, weighted)
         optimizer, rows, validation = (
@@ -165,7 +165,7 @@ class _Job:
             np.flatnonzero(~trains_on),
         )
         parameters = Parameters(architecture, FLOAT32, optimizer.slots)
-        parameters.load(recipe.first_weights(architecture, style, self.target, random))
+        parameters.load(first_weights(architecture, self.target, random))
         settings = recipe.settings(
             architecture, planned, not self.features, int(random.integers(2**32)), self.n_jobs
         )

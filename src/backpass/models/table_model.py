@@ -64,10 +64,10 @@ class TableModel:
         return self.predict_encoded(encoded(self.encoding, data), n_jobs)
 
     def predict_encoded(self, matrix: Any, n_jobs: int | None = None) -> np.ndarray:
-        inputs = Inputs(matrix, self.width, FLOAT32)
-        total = np.zeros((inputs.rows, self.target.outputs))
+        inputs = matrix if type(matrix) is np.ndarray else Inputs(matrix, self.width, FLOAT32)
+        total = np.zeros((matrix.shape[0], self.target.outputs))
         for weights, ramps in self.members:
-            total += predict(weights, inputs.through(ramps) if ramps else inputs, n_jobs=n_jobs)
+            total += predict(weights, inputs, ramps, n_jobs=n_jobs)
         return self.target.predictions(total / len(self.members))
 
     def to_record(self) -> model_file.Record:

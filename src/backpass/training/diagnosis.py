@@ -44,6 +44,7 @@ def bad_scale(examples: Examples) -> str | None:
 
 def divergence(examples: Examples, rate: float | None, epoch: int | None = None) -> DivergenceError:
     """The opening words are scikit-learn's, which programs match."""
+    examples.inputs.finite()
     if found := large_inputs(examples):
         cause = f"The input data may contain large values and need to be preprocessed: {found}. Scale it."
     elif found := large_targets(examples):

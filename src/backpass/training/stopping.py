@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+ALLOWANCE = 0.5  # standard errors of the difference between two epochs' losses
+
 
 @dataclass
 class Plateau:
@@ -44,6 +46,4 @@ class LatestGood:
             self._lowest = losses
             return True
         error = math.sqrt(((self._shares * (losses - self._lowest - gap)) ** 2).sum())
-        from backpass.models.recipe import K
-
-        return gap <= K["z"] * error
+        return gap <= ALLOWANCE * error

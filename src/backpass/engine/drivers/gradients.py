@@ -1,7 +1,6 @@
 """The second phase of a step: dW = A^T dZ for a block of weights, and its update while it is in cache."""
 
 from backpass.engine.drivers.layout import cell_at, row_at, row_step, vectors
-from backpass.engine.drivers.passes import SKIPPING_VECTORS
 from backpass.engine.records import Block, Desk, Job
 from backpass.engine.simd.bridge import call, driver, int32s, moved
 
@@ -77,7 +76,7 @@ def sum_panel(
                 job, below.values, row if more else row + depth, i + depth if more else block.first_input
             )
             p.next_left = (desk.workspace + following) * job.prefetching
-            if below.has_zeros and p.vectors >= SKIPPING_VECTORS:
+            if p.vectors >= below.skips_from:
                 p.masks = masks
                 masks += 8 * (depth + 1)
                 if panel == block.first_panel:

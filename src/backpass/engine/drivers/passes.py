@@ -5,16 +5,14 @@ and the rest go back from layer L - 1 to layer 1. Rows count from the start of t
 """
 
 from backpass.engine.drivers.layout import boundary, cell_at, row_at, row_step, vectors
+from backpass.engine.kernels.products import STRIP_ROWS
 from backpass.engine.records import Desk, Job, Layer, Matrix
 from backpass.engine.simd.bridge import address_of, call, driver
-
-ROWS_AHEAD = 24
-SKIPPING_VECTORS = 3  # below this width of panel, skipping zeros never pays
 
 
 @driver
 def multiply_panel(
-    job: Job, desk: Desk, left: Matrix, row: int, right: Matrix, panel: int, skip: bool, first: bool
+    job: Job, desk: Desk, left: Matrix, row: int, right: Matrix, panel: int, skips_from: int, first: bool
 ) -> None:
     """Add (left, from `row` on) x (a panel of right) to the start that the desk's product names.
 
@@ -29,9 +27,9 @@ def multiply_panel(
         p.depth = min(depth, left.columns - column)
         p.left = desk.workspace + cell_at(job, left, row, column)
         p.left_row_step = row_step(left, column >> job.panel_shift)
-        p.next_left = (p.left + ROWS_AHEAD * p.left_row_step) * job.prefetching
+        p.next_left = (p.left + STRIP_ROWS * p.left_row_step) * job.prefetching
         p.next_right = p.right + p.depth * p.right_step
-        if skip and p.vectors >= SKIPPING_VECTORS:
+        if p.vectors >= skips_from:
             p.masks = masks
             masks += 8 * (p.rows + 1)
             if first:
@@ -45,21 +43,11 @@ def multiply_panel(
 def multiply_sparse_rows(job: Job, desk: Desk, row: int, weights: Matrix, panel: int) -> None:
     """As `multiply_panel`, with SciPy's rows for left, read where they lie."""
     p, data, out = desk.product, job.data, desk.product.out
-    p.vectors, p.right_step, p.right = (
-        vectors(weights, panel),
-        row_step(weights, panel),
-        row_at(weights, 0, panel),
-    )
-    p.left = data.sparse.values
+    p.vectors, p.right_step = vectors(weights, panel), row_step(weights, panel)
+    p.left, p.right, starts = data.sparse.values, row_at(weights, 0, panel), data.sparse.starts
     for position in range(desk.position + row, desk.position + row + p.rows):
         example = data.order[position] if address_of(data.order) else position
-        call(
-            job.kernels.multiply_list,
-            p,
-            data.sparse.indices,
-            data.sparse.starts[example],
-            data.sparse.starts[example + 1],
-        )
+        call(job.kernels.multiply_list, p, data.sparse.indices, starts[example], starts[example + 1])
         p.out += p.out_step
     p.out = out
 
@@ -76,7 +64,7 @@ def forward(job: Job, desk: Desk, l: int, row: int, first_panel: int, stop_panel
             multiply_sparse_rows(job, desk, row, layer.weights, panel)
         else:
             multiply_panel(
-                job, desk, below.values, row, layer.weights, panel, below.has_zeros != 0, panel == first_panel
+                job, desk, below.values, row, layer.weights, panel, below.skips_from, panel == first_panel
             )
         if l < job.last:
             slopes = desk.workspace + row_at(layer.deltas, row, panel) if job.update else 0
@@ -103,7 +91,7 @@ def backward(
     for panel in range(first_panel, stop_panel):
         p.out, p.out_step, p.start, p.start_step = desk.scratch, row_step(layer.deltas, panel), job.zeros, 0
         multiply_panel(
-            job, desk, above.deltas, row, above.transposed, panel, above.has_zeros != 0, panel == first_panel
+            job, desk, above.deltas, row, above.transposed, panel, above.skips_from, panel == first_panel
         )
         call(job.kernels.scale, desk.workspace + row_at(layer.deltas, row, panel), p.out, p.rows * p.out_step)
 

@@ -18,7 +18,7 @@ from backpass.engine.target import PANEL_VECTORS
 STRIP_ROWS = 24  # every tile's height divides it, and a strip of left and of out fits in L1 beside right
 CACHE_LINE = 64
 # Costs in half cycles, beside 1 for a multiply-add in a tile, that decide whether to skip zeros.
-TERM_COST = 10  # a term of one row waits for the one before it, however narrow the panel
+TERM_COST = 9  # a term of one row waits for the one before it, however narrow the panel
 ROW_COST = 50  # loading and storing a row, and mispredicting the end of its loop
 
 Terms = Callable[[], Iterator[tuple[list[Any], Any]]]
