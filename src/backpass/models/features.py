@@ -4,16 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from backpass.models.screening import Screen
 from backpass.tables.encoding import Encoding
 from backpass.tables.encoding_fit import spaced
 
 CLIP = 3.5  # of a whole number, after asinh: 16 spreads from its centre
-MOST_BINS = 768  # over all the numbers; the bins of each shrink to fit,
-FEWEST_BINS = 4  # and below this many there are none
-MOST_SEARCHED = 256  # numbers; a wider table gets no thresholds
-CANDIDATES = 512  # quantiles among which thresholds are sought
-FEWEST_SIDE_ROWS = 5
-LEAST_GAIN = 8  # of a threshold, in variances of the target; noise alone seldom gives as much
+MOST_BINS = 768  # over all the numbers, and as many thresholds; each number's share shrinks to fit
+MOST_BINNED = 192  # numbers. Of more, only those that stand out are binned:
+OUTSTANDING, MOST_OUTSTANDING = 5, 16  # so many times as strong as the median one, and so many at most
 MOST_MARKED_LEVELS = 128  # of one category; rarer ones are known by their statistics
 NEVER = np.finfo(np.float32).max
 
@@ -23,15 +21,26 @@ class Style(NamedTuple):
     bin_height: float
     thresholds: int  # the most steps in each number, placed where the target changes
     step_height: float
+    head_start: float  # of the columns that say most by themselves, from 0 to 1
     focus: float  # how strongly training magnifies the columns that it finds useful, from 0 to 1
 
 
-def _ramps(column: int, low: np.ndarray, high: np.ndarray, height: float) -> np.ndarray:
+class Design(NamedTuple):
+    """One member's inputs."""
+
+    ramps: np.ndarray  # fields x inputs
+    columns: np.ndarray  # the table's column that each comes from
+    sizes: np.ndarray  # factors on their first weights
+
+
+def _ramps(*fields: np.ndarray | float) -> np.ndarray:
+    return np.array(np.broadcast_arrays(*fields)).reshape(len(fields), -1)
+
+
+def _rising(column: int, low: np.ndarray, high: np.ndarray, height: float) -> np.ndarray:
     """Each rises by `height` from `low` to `high`. All are 0 at 0, so that most are skipped as zeros."""
     start, slope = np.clip(0, low, high), height / np.maximum(high - low, 1e-30)
-    return np.array(
-        [0 * low + column, start, slope, (low - start) * slope, (high - start) * slope, 0 * low + NEVER]
-    )
+    return _ramps(column, start, slope, (low - start) * slope, (high - start) * slope, NEVER)
 
 
 class Features:
@@ -39,68 +48,37 @@ class Features:
 
     def __init__(self, encoding: Encoding, matrix: np.ndarray, signals: np.ndarray) -> None:
         self._rows = np.arange(len(signals))[spaced(len(signals), 8 * matrix.shape[1])]
-        self._signals, sample = signals[self._rows], matrix[self._rows]
-        names = {column.name: index for index, column in enumerate(encoding.columns)}
-        self.origin = np.array(
-            [names[name] for name, _ in encoding.origins]
-        )  # the table's column, by the matrix's
-        self._common, levels = [], iter(len(category.levels) for category in encoding.categories)
-        self._sorted: dict[int, np.ndarray] = {}
+        sample, signals = matrix[self._rows].T, signals[self._rows].T.astype(float, order="C")
+        places = {column.name: place for place, column in enumerate(encoding.columns)}
+        self._origins = np.array([places[name] for name, _ in encoding.origins])
+        self._common, self._screens, self._numbers = [], [], []
+        levels = iter(len(category.levels) for category in encoding.categories)
         for column, (_, kind) in enumerate(encoding.origins):
+            self._screens.append(Screen(sample[column], signals, ordered=kind != "code"))
             if kind == "code":
                 count = next(levels)
-                codes = np.arange(count == 2, min(count, MOST_MARKED_LEVELS), dtype=float)
-                self._common.append(
-                    np.array([0 * codes + column, codes - 1, 0 * codes + 1, 0 * codes, 0 * codes + 1, codes])
-                )
+                codes = np.arange(int(count == 2), min(count, MOST_MARKED_LEVELS))
+                self._common.append(_ramps(column, codes - 1, 1, 0, 1, codes))
             else:
-                self._common.append(np.array([[column, 0, 1, -CLIP, CLIP, NEVER]]).T)
-            if kind == "number" and len(encoding.numbers) <= max(MOST_SEARCHED, MOST_BINS // FEWEST_BINS):
-                values = np.sort(sample[:, column]).astype(float)
-                if np.count_nonzero(np.diff(values)) > 1:
-                    self._sorted[column] = values
-        self._edges = {column: self._candidates(values) for column, values in self._sorted.items()}
-        self._ranks = {
-            column: np.searchsorted(edges, sample[:, column]) for column, edges in self._edges.items()
-        }
+                self._common.append(_ramps(column, 0, 1, -CLIP, CLIP, NEVER))
+            if kind == "number" and len(self._screens[-1].edges) > 2:
+                self._numbers.append(column)
 
-    @staticmethod
-    def _candidates(values: np.ndarray) -> np.ndarray:
-        distinct = np.unique(values)
-        return (
-            distinct
-            if len(distinct) <= CANDIDATES
-            else np.unique(values[np.linspace(0, len(values) - 1, CANDIDATES).astype(int)])
-        )
-
-    def ramps(self, style: Style, trains_on: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        """Fields x ramps. Only the rows marked in `trains_on` lend their targets to it."""
-        parts, bins = list(self._common), min(style.bins, MOST_BINS // max(1, len(self._sorted)))
-        for column, values in self._sorted.items() if bins >= FEWEST_BINS else ():
-            shares = np.clip((np.arange(-1, bins + 1) + random.uniform(0.25, 0.75)) / bins, 0, 1)
-            edges = np.unique(values[np.rint(shares * (len(values) - 1)).astype(int)])
-            parts.append(_ramps(column, edges[:-1], edges[1:], style.bin_height))
-        for column, edges in self._edges.items() if style.thresholds else ():
-            places = self._thresholds(column, trains_on[self._rows], style.thresholds)
-            parts.append(_ramps(column, edges[places - 1], edges[places], style.step_height))
+    def design(self, style: Style, trains_on: np.ndarray, random: np.random.Generator) -> Design:
+        """Only the rows marked in `trains_on` lend their targets to it."""
+        wanted, parts, numbers = trains_on[self._rows], list(self._common), np.array(self._numbers, int)
+        strengths = np.array([screen.strength(wanted) for screen in self._screens])
+        if len(numbers) > MOST_BINNED:
+            strongest = numbers[np.argsort(-strengths[numbers], kind="stable")[:MOST_OUTSTANDING]]
+            numbers = strongest[strengths[strongest] > OUTSTANDING * np.median(strengths[numbers])]
+        bins, steps = (min(count, MOST_BINS // max(1, len(numbers))) for count in (style.bins, style.thresholds))
+        for column in numbers.tolist():
+            screen, shift = self._screens[column], random.uniform(0.25, 0.75)
+            edges = screen.quantiles(np.clip((np.arange(-1, bins + 1) + shift) / bins, 0, 1))
+            parts.append(_rising(column, edges[:-1], edges[1:], style.bin_height))
+            parts.append(_rising(column, *screen.thresholds(wanted, steps), style.step_height))
         ramps = np.concatenate(parts, axis=1)
-        return ramps[:, np.argsort(ramps[0], kind="stable")].astype(np.float32)
-
-    def _thresholds(self, column: int, wanted: np.ndarray, most: int) -> np.ndarray:
-        """The splits of a regression tree on this one column, best first, as places among its candidates."""
-        size, ranks, outputs = len(self._edges[column]), self._ranks[column] + 1, self._signals.shape[1]
-        rows = np.bincount(ranks, wanted, size + 1).cumsum()
-        sums = np.array([np.bincount(ranks, wanted * y, size + 1).cumsum() for y in self._signals.T])
-        places, cuts = np.arange(1, size), [0, size]
-        for _ in range(most):
-            ends = np.sort(cuts)
-            after = np.searchsorted(ends, places, "right")
-            first, stop = ends[after - 1], ends[after]
-            left, right = rows[places] - rows[first], rows[stop] - rows[places]
-            contrast = (sums[:, places] - sums[:, first]) * right - (sums[:, stop] - sums[:, places]) * left
-            gains = (contrast**2).sum(axis=0) / np.maximum(left * right * (left + right), 1)
-            gains *= np.minimum(left, right) >= FEWEST_SIDE_ROWS
-            if gains.max() < LEAST_GAIN + 2 * max(2, outputs):
-                break
-            cuts.append(int(places[gains.argmax()]))
-        return np.array(cuts[2:], int)
+        ramps = ramps[:, np.argsort(ramps[0], kind="stable")]
+        sources = ramps[0].astype(int)
+        energies = strengths[sources] ** style.head_start
+        return Design(ramps.astype(np.float32), self._origins[sources], np.sqrt(energies / energies.mean()))

@@ -22,12 +22,12 @@ from backpass.models.features import Style
 from backpass.models.targets import Target
 
 STYLES = (
-    Style(bins=16, bin_height=0.25, thresholds=32, step_height=1, focus=0.7),
-    Style(bins=48, bin_height=0.25, thresholds=0, step_height=0, focus=0.7),
-    Style(bins=8, bin_height=0.25, thresholds=32, step_height=1, focus=1),
-    Style(bins=32, bin_height=0.15, thresholds=32, step_height=1, focus=0.7),
-    Style(bins=16, bin_height=0.7, thresholds=16, step_height=1, focus=0.5),
-    Style(bins=24, bin_height=0.25, thresholds=8, step_height=0.5, focus=1),
+    Style(bins=16, bin_height=0.25, thresholds=32, step_height=1, head_start=1, focus=0.7),
+    Style(bins=48, bin_height=0.25, thresholds=0, step_height=0, head_start=0.5, focus=0.7),
+    Style(bins=8, bin_height=0.25, thresholds=32, step_height=1, head_start=0.5, focus=1),
+    Style(bins=32, bin_height=0.15, thresholds=32, step_height=1, head_start=1, focus=0.7),
+    Style(bins=16, bin_height=0.7, thresholds=16, step_height=1, head_start=0, focus=0.5),
+    Style(bins=24, bin_height=0.25, thresholds=8, step_height=0.5, head_start=1, focus=1),
 )
 MEMBERS = len(STYLES)
 MOST_MEMBERS = 1000
@@ -118,13 +118,13 @@ class Recipe:
         )
 
 
-def first_weights(architecture: Architecture, target: Target, random: np.random.Generator) -> Weights:
-    """The last layer starts at zero, predicting the constant."""
+def first_weights(architecture: Architecture, target: Target, sizes: np.ndarray, random: np.random.Generator) -> Weights:
+    """The last layer starts at zero, predicting the constant. `sizes` scales each input's weights."""
     weights = Weights(architecture, np.float32)
     for W, b, g in zip(weights.W[:-1], weights.b, architecture.activations, strict=False):
         initialisers.normal(W, g.gain, random)
         b[:] = random.normal(scale=BIAS_SIZE, size=b.shape)
-    weights.W[0][:] *= FIRST_LAYER_SIZE
+    weights.W[0][:] *= FIRST_LAYER_SIZE * sizes[:, None]
     weights.b[-1][:] = target.first_bias()
     return weights
 

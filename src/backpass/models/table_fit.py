@@ -152,26 +152,22 @@ class _Job:
         recipe, parts, inputs, style = self.recipe, self.parts, self.inputs, self.recipe.style(index)
         fold_count = int(parts.max()) // 2 + 1
         trains_on = parts // 2 != index % fold_count
-        if self.features:
-            inputs = inputs.through(Ramps(self.features.ramps(style, trains_on, random), inputs.columns))
-        # All members plan for the same number of rows, so that they take the same number of epochs.
-        planned = max(1, len(parts) - int(np.count_nonzero(parts >= 0)) // fold_count)
+        design = self.features and self.features.design(style, trains_on, random)
+        if design:
+            inputs = inputs.through(Ramps(design.ramps, inputs.columns))
         architecture = recipe.architecture(inputs.columns, self.target)
         weighted = None if (self.weights == self.weights[0]).all() else self.weights
         examples = Examples(architecture, FLOAT32, inputs, self.Y, weighted)
-        optimizer, rows, validation = (
-            recipe.optimizer(self.target, planned),
-            np.flatnonzero(trains_on),
-            np.flatnonzero(~trains_on),
-        )
-        parameters = Parameters(architecture, FLOAT32, optimizer.slots)
-        parameters.load(first_weights(architecture, self.target, random))
-        settings = recipe.settings(
-            architecture, planned, not self.features, int(random.integers(2**32)), self.n_jobs
-        )
+        # All members plan for the same number of rows, so that they take the same number of epochs.
+        planned = max(1, len(parts) - int(np.count_nonzero(parts >= 0)) // fold_count)
+        optimizer = recipe.optimizer(self.target, planned)
+        settings = recipe.settings(architecture, planned, not design, int(random.integers(2**32)), self.n_jobs)
+        weights = first_weights(architecture, self.target, design.sizes if design else np.ones(1), random)
+        parameters = Parameters(architecture, FLOAT32, optimizer.slots).load(weights)
+        rows, validation = np.flatnonzero(trains_on), np.flatnonzero(~trains_on)
         trainer, focus = Trainer(parameters, examples, len(rows), optimizer, settings), None
-        if self.features and inputs.ramps and style.focus:
-            focus = Focus(trainer, self.features.origin[inputs.ramps.array[0].astype(int)], style.focus)
+        if design:
+            (focus := Focus(trainer, design.columns, style.focus)).sharpen(weights)
         return Member(trainer, rows, validation, parts[validation] % 2, random, focus)
 
 

@@ -54,7 +54,7 @@ class Focus:
             columns,
             power,
         )
-        self._plain, self._factors = self._ramps.array, np.ones(len(columns), np.float32)
+        self.plain, self._factors = Ramps(self._ramps.array, self._ramps.sources), np.ones(len(columns), np.float32)
 
     def unscale(self, weights: Weights) -> None:
         """Make the trainer's weights suit the plain ramps."""
@@ -70,7 +70,7 @@ class Focus:
             factors = (strength / strength.mean() + FOCUS_FLOOR) ** (self._power / 2)
             self._factors = (factors / np.sqrt(np.mean(factors**2))).astype(np.float32)
             W /= self._factors[:, None]
-            self._ramps.set(ramp_maths.scaled(self._plain, self._factors))
+            self._ramps.set(ramp_maths.scaled(self.plain.array, self._factors))
             self._trainer.parameters.load(weights)
 
 
@@ -92,10 +92,7 @@ class Member:
     ) -> None:
         self.trainer, self.validation, self.halves, self._focus = trainer, validation, halves, focus
         self.weights, self._present = trainer.parameters.store(), trainer.parameters.store()
-        ramps = trainer.examples.inputs.ramps
-        self.ramps = ramps and Ramps(
-            ramps.array, ramps.sources
-        )  # those that `weights` suit, whatever the focus
+        self.ramps = focus and focus.plain  # those that `weights` suit
         self.logits: list[np.ndarray] = [np.empty(0)] * 3
         self._epochs = loop.epochs(trainer, rows, trainer.settings.epochs, random.shuffle)
         examples = trainer.examples
