@@ -50,7 +50,7 @@ GROUPS = {
         case("Full batch", "fit", Workload((10, 16, 16, 3), 10_000, 1, epochs=100)),
         case("Dropout", "fit", replace(TABLE, dropout=0.2), without=("scikit-learn",)),
         case("Early stopping", "fit", replace(DEFAULT, validated=True)),
-        case("Sparse", "fit", Workload((50_000, 100, 20), 200, 20, zeros=1), without=("JAX",)),
+        case("Sparse", "fit", Workload((50_000, 100, 20), 200, 50, zeros=1), without=("JAX",)),
     ],
     "Training in float64": [
         case("scikit-learn's default", "fit", replace(DEFAULT, dtype="float64")),

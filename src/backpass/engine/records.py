@@ -123,7 +123,7 @@ class Desk(ctypes.Structure):
     product: Product
     update: Update
     masks: Address
-    scratch: Address  # one panel, as tall as the most rows or inputs that a task takes
+    scratch: Address  # a panel as tall as a task's rows or inputs; or a vector for each output
     own_workspace: Address
     workspace: Address  # where the rows being worked on lie: its own, or the first thread's
     position: int  # the place in the order of the workspace's first row

@@ -10,7 +10,7 @@ from backpass.engine.kernels import elementwise
 from backpass.engine.parameters import Parameters
 from backpass.engine.plan import BLOCK_INPUTS, Plan, skips_from
 from backpass.engine.records import Desk, Job, Layer
-from backpass.engine.target import host_target
+from backpass.engine.target import PANEL_VECTORS, host_target
 from backpass.engine.threads import helpers
 from backpass.engine.weights import Weights
 
@@ -63,7 +63,8 @@ class Workspace:
         row_masks = (widest // target.depth + 1) * (rows + 1)
         column_masks = (rows // target.depth + 1) * (BLOCK_INPUTS // target.depth) * (target.depth + 1)
         masks = own.take(8 * max(row_masks, column_masks * training))
-        scratch = own.take((max(rows, BLOCK_INPUTS * training) + 1) * target.panel * target.item)
+        panel_rows = max(rows, BLOCK_INPUTS * training) + 1
+        scratch = own.take(max(panel_rows * PANEL_VECTORS, target.padded(sizes[-1])) * target.vector)
 
         whole = memory.Layout(target)
         zeros, one = whole.take(target.panel * target.item), whole.take(target.item)

@@ -87,10 +87,10 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
 
     def predict(self, X: Any) -> Any:
         """The likeliest class of each row, or rows x labels of 0 and 1."""
-        A = self._outputs(X)
+        decided = self._decided(self._outputs(X, logits=True))
         if self._label_form == "column":
-            return self.classes_.take(self._decided(A).ravel(), mode="clip")
-        marks = self._decided(A).astype(int)
+            return self.classes_.take(decided.ravel(), mode="clip")
+        marks = decided.astype(int)
         return sparse.csr_matrix(marks) if self._label_form == "sparse" else marks
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -110,13 +110,13 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
             logs = np.where(probabilities == 0, exact, logs)
         return logs
 
-    def _decided(self, A: np.ndarray) -> np.ndarray:
-        """In the form of the engine's Y."""
-        if math.isnan(A[0, 0] if len(A) == 1 and self._label_form == "column" else A.max()):
+    def _decided(self, Z: np.ndarray) -> np.ndarray:
+        """From logits, in the form of the engine's Y."""
+        if math.isnan(Z.item(Z.argmax())):  # argmax finds any NaN, and is quicker than max
             raise InputError(
                 "the network's output is NaN: coefs_ holds a NaN, or X is large enough to overflow"
             )
-        return A.argmax(axis=1) if self.out_activation_ == "softmax" else A > 0.5
+        return Z.argmax(1) if self.out_activation_ == "softmax" else Z > 0
 
     def _targets(self, y: Any, classes: Any, fresh: bool, incremental: bool) -> tuple[np.ndarray, int, str]:
         present, known = _labels(y), vars(self).get("classes_")

@@ -3,6 +3,7 @@
 import math
 import warnings
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from backpass.training.stopping import Plateau
 if TYPE_CHECKING:
     from backpass.estimators.mlp import BaseMLP
 
+CLASSIFYING = ("logistic", "softmax")  # their decisions are made on the logits
 ADAPTIVE_DIVISOR = 5
 ADAPTIVE_FLOOR = 1e-6
 KEPT_CELLS = 1 << 18  # a kept trainer keeps its chunk alive; on a larger one, setting up again costs little
@@ -95,7 +97,9 @@ def _epochs(mlp: "BaseMLP", trainer: Trainer, rows: np.ndarray, random: Any, cou
     descent, schedule = mlp._descent, mlp.learning_rate if mlp.solver == "sgd" else "constant"
     assert descent
     mlp.n_iter_, trainer.rate = 0, mlp.learning_rate_init * descent.slowed
-    for cost in loop.epochs(trainer, rows, count, random.shuffle if mlp.shuffle else None):
+    # The order within a full batch changes only rounding, and no one sees the rest of a seed's own stream.
+    needless = trainer.settings.batch_size >= len(rows) and isinstance(mlp.random_state, Integral)  # type: ignore[operator]
+    for cost in loop.epochs(trainer, rows, count, random.shuffle if mlp.shuffle and not needless else None):
         mlp.n_iter_, mlp.t_, mlp.loss_ = mlp.n_iter_ + 1, mlp.t_ + len(rows), mlp._reported(cost)
         mlp.loss_curve_.append(mlp.loss_)
         if mlp.verbose:
@@ -150,7 +154,13 @@ def _split(mlp: "BaseMLP", examples: Examples, random: Any) -> tuple[np.ndarray,
 
 
 def _score(mlp: "BaseMLP", parameters: Parameters, examples: Examples, held_out: np.ndarray) -> float:
-    A = predict(parameters, examples.inputs, rows=held_out, n_jobs=mlp.n_jobs)
+    A = predict(
+        parameters,
+        examples.inputs,
+        rows=held_out,
+        logits=mlp.out_activation_ in CLASSIFYING,
+        n_jobs=mlp.n_jobs,
+    )
     weights = None if examples.weights is None else examples.weights[held_out]
     with np.errstate(all="ignore"):
         score = mlp._validation_score(A, examples.Y[held_out], weights) if np.isfinite(A).all() else math.nan

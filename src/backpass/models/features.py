@@ -71,7 +71,9 @@ class Features:
         if len(numbers) > MOST_BINNED:
             strongest = numbers[np.argsort(-strengths[numbers], kind="stable")[:MOST_OUTSTANDING]]
             numbers = strongest[strengths[strongest] > OUTSTANDING * np.median(strengths[numbers])]
-        bins, steps = (min(count, MOST_BINS // max(1, len(numbers))) for count in (style.bins, style.thresholds))
+        bins, steps = (
+            min(count, MOST_BINS // max(1, len(numbers))) for count in (style.bins, style.thresholds)
+        )
         for column in numbers.tolist():
             screen, shift = self._screens[column], random.uniform(0.25, 0.75)
             edges = screen.quantiles(np.clip((np.arange(-1, bins + 1) + shift) / bins, 0, 1))

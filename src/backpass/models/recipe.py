@@ -118,7 +118,9 @@ class Recipe:
         )
 
 
-def first_weights(architecture: Architecture, target: Target, sizes: np.ndarray, random: np.random.Generator) -> Weights:
+def first_weights(
+    architecture: Architecture, target: Target, sizes: np.ndarray, random: np.random.Generator
+) -> Weights:
     """The last layer starts at zero, predicting the constant. `sizes` scales each input's weights."""
     weights = Weights(architecture, np.float32)
     for W, b, g in zip(weights.W[:-1], weights.b, architecture.activations, strict=False):

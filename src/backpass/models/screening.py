@@ -18,7 +18,11 @@ class Screen:
         if len(self.edges) > CANDIDATES:
             self.edges = self.quantiles(np.linspace(0, 1, CANDIDATES))
         self._ranks = np.searchsorted(self.edges, x).astype(np.int16)
-        groups = self.quantiles(np.arange(1, GROUPS) / GROUPS) if ordered and len(self.edges) > GROUPS else self.edges
+        groups = (
+            self.quantiles(np.arange(1, GROUPS) / GROUPS)
+            if ordered and len(self.edges) > GROUPS
+            else self.edges
+        )
         self._groups = np.searchsorted(groups, x).astype(np.int16)
 
     def quantiles(self, shares: np.ndarray) -> np.ndarray:
@@ -28,7 +32,9 @@ class Screen:
     def _totals(self, places: np.ndarray, wanted: np.ndarray, size: int = 0) -> tuple[np.ndarray, np.ndarray]:
         """The rows at each place, and the sums of their signals."""
         places = places[wanted].astype(np.intp)
-        return np.bincount(places, minlength=size), np.array([np.bincount(places, y[wanted], size) for y in self._signals])
+        return np.bincount(places, minlength=size), np.array(
+            [np.bincount(places, y[wanted], size) for y in self._signals]
+        )
 
     def strength(self, wanted: np.ndarray) -> float:
         """1 for a column that may be noise, and more the further its groups' means lie apart, by chi-squared."""

@@ -161,7 +161,9 @@ class _Job:
         # All members plan for the same number of rows, so that they take the same number of epochs.
         planned = max(1, len(parts) - int(np.count_nonzero(parts >= 0)) // fold_count)
         optimizer = recipe.optimizer(self.target, planned)
-        settings = recipe.settings(architecture, planned, not design, int(random.integers(2**32)), self.n_jobs)
+        settings = recipe.settings(
+            architecture, planned, not design, int(random.integers(2**32)), self.n_jobs
+        )
         weights = first_weights(architecture, self.target, design.sizes if design else np.ones(1), random)
         parameters = Parameters(architecture, FLOAT32, optimizer.slots).load(weights)
         rows, validation = np.flatnonzero(trains_on), np.flatnonzero(~trains_on)

@@ -54,7 +54,10 @@ class Focus:
             columns,
             power,
         )
-        self.plain, self._factors = Ramps(self._ramps.array, self._ramps.sources), np.ones(len(columns), np.float32)
+        self.plain, self._factors = (
+            Ramps(self._ramps.array, self._ramps.sources),
+            np.ones(len(columns), np.float32),
+        )
 
     def unscale(self, weights: Weights) -> None:
         """Make the trainer's weights suit the plain ramps."""

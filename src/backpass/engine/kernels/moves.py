@@ -80,20 +80,20 @@ def expand(k: Tracer, data: Data, desk: Desk, into: Matrix, first: Value, stop: 
 def transpose(
     k: Tracer, into: Value, into_step: Value, source: Value, step: Value, rows: Value, vectors: Value
 ) -> None:
-    """Write the transpose of `rows` x `vectors`, in square tiles. Both matrices are padded to whole tiles.
-
-    Each round swaps the off-diagonal quarters of squares twice the size of the round before.
-    """
+    """Write the transpose of `rows` x `vectors`. Both matrices are padded to whole square tiles."""
     lanes, item = k.target.lanes, k.target.item
     for row in k.range(0, rows, lanes):
         for column in k.range(0, vectors * lanes, lanes):
             tile = [k.load(source + (row + r) * step + column * item) for r in range(lanes)]
-            for size in (1 << shift for shift in range(lanes.bit_length() - 1)):
-                upper = [lanes + c - size if c & size else c for c in range(lanes)]
-                lower = [lanes + c if c & size else c + size for c in range(lanes)]
-                tile = [
-                    tile[r & ~size].shuffled(lower if r & size else upper, tile[r | size])
-                    for r in range(lanes)
-                ]
-            for r, vector in enumerate(tile):
+            for r, vector in enumerate(transposed(tile)):
                 k.store(into + (column + r) * into_step + row * item, vector)
+
+
+def transposed(tile: list[Value]) -> list[Value]:
+    """Each round swaps the off-diagonal quarters of squares twice the size of the round before."""
+    lanes = len(tile)
+    for size in (1 << shift for shift in range(lanes.bit_length() - 1)):
+        upper = [lanes + c - size if c & size else c for c in range(lanes)]
+        lower = [lanes + c if c & size else c + size for c in range(lanes)]
+        tile = [tile[r & ~size].shuffled(lower if r & size else upper, tile[r | size]) for r in range(lanes)]
+    return tile

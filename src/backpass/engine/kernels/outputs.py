@@ -1,6 +1,7 @@
 """What follows the last layer's Z: the loss and dZ in training, or the predictions.
 
-That Z is a plain matrix, a padded row per example, so that softmax sees a row in one piece.
+Here a vector holds one output of several examples, as a row does in the equations. So a single output wastes
+no lanes, and softmax's sums run down the vectors and not across them.
 """
 
 import math
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from backpass.engine.kernels.moves import transposed
 from backpass.engine.records import Desk, Job, Layer
 from backpass.engine.simd.tracer import Tracer, Variable
 from backpass.engine.simd.values import Value
@@ -16,86 +18,93 @@ from backpass.maths.activations import Activation, Softmax
 from backpass.maths.losses import Loss
 
 
-class _Rows:
-    """The rows `first` to `stop` of Z in a workspace, ready for g."""
+class _Group:
+    """Up to a vector's worth of rows of Z, from `first` on, transposed into the desk's scratch."""
 
-    def __init__(self, k: Tracer, desk: Desk, layer: Layer, first: Value, stop: Value, g: Activation) -> None:
-        self.k, self.first, self.is_softmax = k, first, isinstance(g, Softmax)
-        self.start, self.step = desk.workspace + layer.values.address, layer.values.row_step
-        self.columns, self.maxima = layer.values.columns, desk.scratch
-        self.log_totals = self.maxima + (stop - first) * k.target.item
-        if self.is_softmax:
-            self._reduce(stop)
+    def __init__(self, k: Tracer, desk: Desk, layer: Layer, first: Any, stop: Any, g: Activation) -> None:
+        self.k, self.first, self.count = k, first, stop - first
+        self.scratch, self.columns, self.step = desk.scratch, layer.values.columns, layer.values.row_step
+        self.Z = desk.workspace + layer.values.address + first * self.step
+        # A short group repeats its last row, so that it reads only what is its own.
+        self.rows = [np.minimum(lane, self.count - 1) for lane in range(k.target.lanes)]
+        for column in k.range(0, self.columns, k.target.lanes):
+            tile = [k.load(self.Z + row * self.step + column * k.target.item) for row in self.rows]
+            for lane, vector in enumerate(transposed(tile)):
+                k.store(self._at(column + lane), vector)
+        self._reductions = self._reduce() if isinstance(g, Softmax) else {}
 
-    def vectors(self, row: Any) -> Iterator[tuple[Any, Any, Any]]:
-        """For each vector of a row: its first column, its address, and which lanes are not padding."""
+    def _at(self, column: Any) -> Any:
+        return self.scratch + column * self.k.target.vector
+
+    def _reduce(self) -> dict[np.ufunc, Any]:
+        """The two reductions of `log_softmax`."""
+        k = self.k
+        top, total = Variable(k.zeros() - math.inf), Variable(k.zeros())
+        for column in k.range(0, self.columns):
+            top.value = np.maximum(top.value, k.load(self._at(column)))
+        for column in k.range(0, self.columns):
+            total.value += np.exp(k.load(self._at(column)) - top.value)
+        return {np.maximum: top.value, np.logaddexp: np.log(total.value)}
+
+    def by_column(self) -> Iterator[tuple[Any, Any, Any]]:
+        """Each column, its z, and the address at which to replace that."""
+        for column in self.k.range(0, self.columns):
+            z = self.k.load(self._at(column))
+            z.reductions = self._reductions
+            yield column, z, self._at(column)
+
+    def by_row(self) -> Iterator[tuple[int, Any, Any]]:
+        """Transposed back: a row of the group, a column, and the vector there. Padding is as it was in Z."""
         k = self.k
         for column in k.range(0, self.columns, k.target.lanes):
-            address = self.start + row * self.step + column * k.target.item
-            yield column, address, k.lane_numbers() < self.columns - column
-
-    def z(self, row: Any, address: Any) -> Any:
-        z = self.k.load(address)
-        if self.is_softmax:
-            statistics = {np.maximum: self.maxima, np.logaddexp: self.log_totals}
-            z.reductions = {
-                name: self.k.read(self._at(start, row), "real") for name, start in statistics.items()
-            }
-        return z
-
-    def _at(self, statistics: Any, row: Any) -> Any:
-        return statistics + (row - self.first) * self.k.target.item
-
-    def _reduce(self, stop: Value) -> None:
-        """The two reductions of `log_softmax`. Each has a loop of its own, so that rows overlap in flight."""
-        k = self.k
-        for row in k.range(self.first, stop):
-            top = Variable(k.zeros() - math.inf)
-            for _, address, real in self.vectors(row):
-                top.value = np.maximum(top.value, np.where(real, k.load(address), -math.inf))
-            k.store(self._at(self.maxima, row), top.value.folded(np.maximum))
-        for row in k.range(self.first, stop):
-            largest, total = k.read(self._at(self.maxima, row), "real"), Variable(k.zeros())
-            for _, address, real in self.vectors(row):
-                total.value += np.where(real, np.exp(k.load(address) - largest), 0)
-            k.store(self._at(self.log_totals, row), total.value.folded(np.add))
-        for row in k.range(self.first, stop, k.target.lanes):
-            k.store(self._at(self.log_totals, row), np.log(k.load(self._at(self.log_totals, row))))
+            tile = transposed([k.load(self._at(column + lane)) for lane in range(k.target.lanes)])
+            for row, vector in enumerate(tile):
+                with k.when(self.count > row):
+                    yield row, column, vector
 
 
 def differentiate(
     k: Tracer, job: Job, desk: Desk, layer: Layer, first: Value, stop: Value, *, g: Activation, loss: Loss
 ) -> None:
     """Replace Z by dZ / k, and add each example's loss to the running sum for its place in the batch."""
-    rows = _Rows(k, desk, layer, first, stop, g)
     g, loss = k.with_settings(g, layer.settings), k.with_settings(loss, job.loss_settings)
-    data, progress = job.data, job.progress
-    Y, Y_step, labels, weights, scale = data.Y, data.Y_step, data.labels, data.weights, progress.scale
-    order, losses = data.order + 8 * desk.position, job.losses + 8 * (desk.position - progress.batch_start)
-    batch_rows = k.convert(progress.batch_stop - progress.batch_start, "float64")
-    for row in k.range(first, stop):
-        example, share, total = k.read(order + 8 * row, "int64"), Variable(scale), Variable(k.zeros())
-        with k.when(weights != 0):
-            share.value = scale * k.read(weights + 8 * example, "float64")
-        for column, address, real in rows.vectors(row):
-            y = Variable(k.zeros())
-            with k.when(labels != 0):
-                y.value = np.where(k.lane_numbers() == k.read(labels + 8 * example, "int64") - column, 1, 0)
-            with k.when(labels == 0):
-                y.value = k.load_some(Y + example * Y_step + column * k.target.item, real)
-            z = rows.z(row, address)
+    data, progress, lanes = job.data, job.progress, k.target.lanes
+    for start in k.range(first, stop, lanes):
+        group, position = _Group(k, desk, layer, start, stop, g), desk.position + start
+        examples = [k.read(data.order + 8 * (position + row), "int64") for row in group.rows]
+        shares = Variable(k.constant(0, "float64", lanes) + progress.scale)
+        with k.when(data.weights != 0):
+            shares.value *= k.load_each([data.weights + 8 * example for example in examples], "float64")
+        labels, total = Variable(k.constant(0, "int64", lanes)), Variable(k.zeros())
+        with k.when(data.labels != 0):
+            labels.value = k.load_each([data.labels + 8 * example for example in examples], "int64")
+        targets, unlabelled = [data.Y + example * data.Y_step for example in examples], data.labels == 0
+        for column, z, address in group.by_column():
+            y = Variable(np.where(k.convert(labels.value, "real_bits") == column, 1, 0))
+            with k.when(unlabelled):
+                y.value = k.load_each([row + column * k.target.item for row in targets])
             a = g.value(z)
-            total.value += np.where(real, loss.value(g, z, a, y.value), 0)
-            k.store(address, np.where(real, loss.dZ(g, z, a, y.value) * share.value, 0))
-        so_far = k.read(losses + 8 * row, "float64")
-        k.store(losses + 8 * row, so_far + total.value.folded(np.add) * (share.value * batch_rows))
+            total.value += loss.value(g, z, a, y.value)
+            k.store(address, loss.dZ(g, z, a, y.value) * k.convert(shares.value, "real"))
+        for row, column, vector in group.by_row():
+            k.store(group.Z + row * group.step + column * k.target.item, vector)
+        gains = (
+            shares.value * k.convert(total.value, "float64") * (progress.batch_stop - progress.batch_start)
+        )
+        for row in range(lanes):
+            with k.when(group.count > row):
+                place = job.losses + 8 * (position + row - progress.batch_start)
+                k.store(place, k.read(place, "float64") + gains.lane(row))
 
 
 def emit(k: Tracer, job: Job, desk: Desk, layer: Layer, first: Value, stop: Value, *, g: Activation) -> None:
     """Write A = g(Z) to the caller's array, a row for each position."""
-    rows, g = _Rows(k, desk, layer, first, stop, g), k.with_settings(g, layer.settings)
-    step = job.data.Y_step
-    out = job.data.Y + desk.position * step
-    for row in k.range(first, stop):
-        for column, address, real in rows.vectors(row):
-            k.store_some(out + row * step + column * k.target.item, g.value(rows.z(row, address)), real)
+    g, step = k.with_settings(g, layer.settings), job.data.Y_step
+    for start in k.range(first, stop, k.target.lanes):
+        group, out = _Group(k, desk, layer, start, stop, g), job.data.Y + (desk.position + start) * step
+        for _, z, address in group.by_column():
+            k.store(address, g.value(z))
+        for row, column, vector in group.by_row():
+            k.store_some(
+                out + row * step + column * k.target.item, vector, k.lane_numbers() < group.columns - column
+            )

@@ -108,11 +108,11 @@ class Tracer:
             call(self._builder, f"llvm.masked.load.{zeros.suffix}.p0", zeros.llvm.type, *operands)
         )
 
-    def load_each(self, addresses: Sequence[Traced]) -> Any:
+    def load_each(self, addresses: Sequence[Traced], kind: str = "real") -> Any:
         """A vector of the numbers at these addresses."""
-        vector = self.zeros().llvm
+        vector = self.constant(0, kind, len(addresses)).llvm
         for lane, address in enumerate(addresses):
-            vector = self._builder.insert_element(vector, self.read(address, "real").llvm, INT32(lane))
+            vector = self._builder.insert_element(vector, self.read(address, kind).llvm, INT32(lane))
         return Value(self._builder, vector)
 
     def store_some(self, address: Traced, value: Traced, wanted: Traced) -> None:

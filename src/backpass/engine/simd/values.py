@@ -91,10 +91,13 @@ class Value(NDArrayOperatorsMixin):
         mask = ir.VectorType(INT32, len(picks))(list(picks))
         return self.new(self.builder.shuffle_vector(self.llvm, (self if other is None else other).llvm, mask))
 
+    def lane(self, index: int) -> "Value":
+        return self.new(self.builder.extract_element(self.llvm, INT32(index)))
+
     def folded(self, combine: Callable[[Any, Any], Any]) -> "Value":
         """The lanes combined pairwise into a scalar."""
         if self.lanes == 1:
-            return self.new(self.builder.extract_element(self.llvm, INT32(0)))
+            return self.lane(0)
         half = self.lanes // 2
         return combine(self.shuffled(range(half)), self.shuffled(range(half, self.lanes))).folded(combine)
 
