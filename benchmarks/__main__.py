@@ -51,7 +51,8 @@ def figures(words: list[str], ratios: dict[str, dict[str, float]]) -> Iterator[s
     for group, cases in GROUPS.items():
         if chosen := [case for case in cases if all(word in f"{group} {case.name}" for word in words)]:
             yield f"\n### {group}\n"
-            yield "| Case | backpass | Fastest peer | Times as fast | Times scikit-learn |\n|---|---|---|--:|--:|"
+            yield "| Case | backpass | Fastest peer | Times as fast | Times scikit-learn |"
+            yield "|---|---|---|--:|--:|"
             yield from (table_row(case, ratios.setdefault(group, {})) for case in chosen)
     if all(word in PROGRAMS for word in words):
         yield f"\n### {PROGRAMS}\n\n| Case | Result |\n|---|---|"

@@ -20,7 +20,7 @@ KERNELS = {
     **dict.fromkeys(
         [products.multiply, products.multiply_list, products.mask_rows, products.mask_columns], ()
     ),
-    **dict.fromkeys([moves.gather, moves.transpose, elementwise.drop, elementwise.scale], ()),
+    **dict.fromkeys([moves.gather, moves.expand, moves.transpose, elementwise.drop, elementwise.scale], ()),
     **dict.fromkeys([control.flush_subnormals, control.restore_mode, control.pause], ()),
     elementwise.activate: {"g": GELU()},
     elementwise.update: {"optimizer": AdamW()},

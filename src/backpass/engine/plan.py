@@ -87,7 +87,7 @@ class Plan:
 
 
 def skips_from(zeros: float) -> int:
-    """The narrowest panel, in vectors, that gains from skipping so large a share of zeros. It may be too wide."""
+    """The narrowest panel, in vectors, that gains from skipping this share of zeros. It may be too wide."""
     return math.ceil((1 - zeros) * TERM_COST + MASK_COST)
 
 

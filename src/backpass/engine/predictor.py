@@ -123,7 +123,7 @@ def _inputs(source: Source, X: Any, ramps: Ramps | None) -> Inputs:
 
 
 def _repays_packing(weights: Weights, inputs: Inputs, count: int) -> bool:
-    """Users may edit `Weights` at any time, so zeros are skipped only in a copy that is known to be finite."""
+    """Users may edit `Weights` at any time, so zeros are skipped only in a copy known to be finite."""
     costs = _costs(weights, inputs)
     return count * costs.row > max(REPACK_WORK, REPACK_PASSES * costs.update) and weights.is_finite()
 

@@ -50,8 +50,9 @@ class WithWeights(BaseEstimator, ABC):
         sizes: list[Any] = [
             getattr(self, "n_features_in_", len(W[0])),
             *(matrix.shape[1] for matrix in W[:-1]),
+            self.__dict__.get("n_outputs_", W[-1].shape[1]),
         ]
-        architecture = self._architecture([*sizes, self.__dict__.get("n_outputs_", W[-1].shape[1])], dtype)
+        architecture = self._architecture(sizes, dtype)
         given, wanted = [x.shape for x in W], architecture.shapes
         require(given == wanted, f"coefs_ has the shapes {given}, where {wanted} would fit together")
         counts, units = [x.size for x in b], list(architecture.sizes[1:])

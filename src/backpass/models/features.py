@@ -13,7 +13,7 @@ MOST_BINS = 768  # over all the numbers, and as many thresholds; each number's s
 MOST_BINNED = 192  # numbers. Of more, only those that stand out are binned:
 OUTSTANDING, MOST_OUTSTANDING = 5, 16  # so many times as strong as the median one, and so many at most
 MOST_MARKED_LEVELS = 128  # of one category; rarer ones are known by their statistics
-NEVER = np.finfo(np.float32).max
+NEVER = float(np.finfo(np.float32).max)
 
 
 class Style(NamedTuple):
@@ -78,7 +78,8 @@ class Features:
             screen, shift = self._screens[column], random.uniform(0.25, 0.75)
             edges = screen.quantiles(np.clip((np.arange(-1, bins + 1) + shift) / bins, 0, 1))
             parts.append(_rising(column, edges[:-1], edges[1:], style.bin_height))
-            parts.append(_rising(column, *screen.thresholds(wanted, steps), style.step_height))
+            below, above = screen.thresholds(wanted, steps)
+            parts.append(_rising(column, below, above, style.step_height))
         ramps = np.concatenate(parts, axis=1)
         ramps = ramps[:, np.argsort(ramps[0], kind="stable")]
         sources = ramps[0].astype(int)

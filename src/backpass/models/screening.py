@@ -10,7 +10,7 @@ SURE = 3  # standard deviations of what noise alone would give
 
 
 class Screen:
-    """One column of a sample. `signals` is outputs x rows and standardised; `wanted` marks the rows to use."""
+    """One column of a sample. `signals` is outputs x rows and standardised; `wanted` marks rows to use."""
 
     def __init__(self, x: np.ndarray, signals: np.ndarray, ordered: bool) -> None:
         self._sorted, self._signals = np.sort(x), signals
@@ -37,9 +37,9 @@ class Screen:
         )
 
     def strength(self, wanted: np.ndarray) -> float:
-        """1 for a column that may be noise, and more the further its groups' means lie apart, by chi-squared."""
+        """1 for a column that may be noise, and more the further apart its groups' means lie."""
         rows, sums = self._totals(self._groups, wanted)
-        freedom = max(1, np.count_nonzero(rows) - 1) * len(sums)
+        freedom = max(1, int(np.count_nonzero(rows)) - 1) * len(sums)
         statistic = (sums**2 / np.maximum(rows, 1)).sum() - (sums.sum(axis=1) ** 2).sum() / max(1, rows.sum())
         return max(1.0, (statistic - freedom) / (SURE * np.sqrt(2 * freedom)))
 

@@ -95,7 +95,7 @@ class Member:
     ) -> None:
         self.trainer, self.validation, self.halves, self._focus = trainer, validation, halves, focus
         self.weights, self._present = trainer.parameters.store(), trainer.parameters.store()
-        self.ramps = focus and focus.plain  # those that `weights` suit
+        self.ramps = focus.plain if focus else None  # those that `weights` suit
         self.logits: list[np.ndarray] = [np.empty(0)] * 3
         self._epochs = loop.epochs(trainer, rows, trainer.settings.epochs, random.shuffle)
         examples = trainer.examples
