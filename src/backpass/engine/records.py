@@ -74,6 +74,15 @@ class Block(ctypes.Structure):
 
 
 @record
+class Coming(ctypes.Structure):
+    """Blocks for a product to fetch meanwhile. Each is 0 where there is none, or it is in cache."""
+
+    left: Address
+    right: Address
+    written: Address  # as large as the product's out
+
+
+@record
 class Product(ctypes.Structure):
     """out = start + left right, for `rows` x `depth` of left and `depth` x one panel of right."""
 
@@ -90,8 +99,7 @@ class Product(ctypes.Structure):
     depth: int
     vectors: int
     masks: Address  # the count of non-zeros in left, then a bit mask of them for each row; or 0
-    next_left: Address  # what to fetch meanwhile, or 0 if all is in cache
-    next_right: Address
+    coming: Coming
 
 
 @record
@@ -245,6 +253,7 @@ class Job(ctypes.Structure):
     rate_factors: Float64s
     corrections: Float64s
     slot_step: int  # from a parameter to its optimizer state
+    fetched_slots: int  # how many of those copies to fetch for the update while its gradient is summed
     gradient_offset: int  # from a parameter to its summed gradient; 0 if none outlives its task
     shard_step: int
     by_input: Lists  # a chunk of sparse rows, transposed; in the workspace

@@ -1,13 +1,16 @@
 """The processor and precision that code is compiled for, and the block sizes that follow from them."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
+from pathlib import Path
 
 import llvmlite.binding as llvm
 import numpy as np
 
 PANEL_VECTORS = 8  # accumulators that keep two FMA units with a latency of four cycles busy
-BLOCK_BYTES = 16384  # a block of weights fills half of the smallest common L1 cache
+MOST_DEPTH = 64  # a row's non-zeros in a block are marked in one integer
+USUAL_L1 = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,7 @@ class Processor:
     name: str
     features: str
     vector_bytes: int
+    l1_bytes: int = USUAL_L1
 
     @property
     def is_x86(self) -> bool:
@@ -24,6 +28,10 @@ class Processor:
     @property
     def is_arm(self) -> bool:
         return self.triple.startswith(("aarch64", "arm64"))
+
+    @property
+    def registers(self) -> int:
+        return 32 if self.is_arm or self.vector_bytes == 64 else 16
 
 
 @cache
@@ -35,7 +43,14 @@ def host() -> Processor:
         features = ""
     present = features.split(",")
     vector_bytes = 64 if "+avx512f" in present else 32 if "+avx" in present else 16
-    return Processor(llvm.get_process_triple(), llvm.get_host_cpu_name(), features, vector_bytes)
+    return Processor(llvm.get_process_triple(), llvm.get_host_cpu_name(), features, vector_bytes, _l1_bytes())
+
+
+def _l1_bytes() -> int:
+    """Only Linux is asked. Its first cache is the one for data."""
+    with suppress(OSError, ValueError):
+        return 1024 * int(Path("/sys/devices/system/cpu/cpu0/cache/index0/size").read_text().strip("K\n"))
+    return USUAL_L1
 
 
 @dataclass(frozen=True)
@@ -65,8 +80,9 @@ class Target:
 
     @cached_property
     def depth(self) -> int:
-        """Terms of a product's sum that are taken in one go. It divides `panel` and is at most 64."""
-        return min(self.panel, BLOCK_BYTES // (PANEL_VECTORS * self.vector))
+        """Terms of a product's sum that are taken in one go: a power of 2, whose block leaves room in L1."""
+        fitting = max(self.processor.l1_bytes, USUAL_L1) * 2 // 3 // (PANEL_VECTORS * self.vector)
+        return min(self.panel, MOST_DEPTH, 1 << (fitting.bit_length() - 1))
 
     def padded(self, count: int) -> int:
         return -(-count // self.lanes) * self.lanes

@@ -116,6 +116,7 @@ class Trainer:
         job.blocks, job.block_count = ctypes.addressof(self._blocks), len(blocks)
         job.block_tasks = 1 if chosen.threads == 1 else chosen.threads if chosen.shard_rows else len(blocks)
         job.slot_step = job.shard_step = parameters.stride
+        job.fetched_slots = 0 if chosen.shard_rows else 1 + self.optimizer.slots
         if chosen.shard_rows or chosen.round_rows < job.batch_rows:
             shards = -(-chosen.round_rows // (chosen.shard_rows or chosen.round_rows))
             self._gradients = memory.allocate(shards * parameters.stride)

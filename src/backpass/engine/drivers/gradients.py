@@ -37,6 +37,23 @@ def aim(job: Job, desk: Desk, out: int, fresh: bool) -> None:
 
 
 @driver
+def expect_next_block(job: Job, desk: Desk, block: Block, panel: int, row: int, rows: int, i: int) -> None:
+    """Have a product fetch the next one's factors. The last few fetch what the update will write.
+
+    Other cores have read the weights, and a store would wait for each of their lines in turn.
+    """
+    p, depth, below = desk.product, 1 << job.depth_shift, job.layers[block.layer - 1].values
+    if i + depth < block.stop_input:
+        p.coming.left, p.coming.right = desk.workspace + cell_at(job, below, row, i + depth), 0
+    else:
+        p.coming.left = desk.workspace + cell_at(job, below, row + depth, block.first_input)
+        p.coming.right = p.right + p.depth * p.right_step
+    slot = (rows - 1 - row) >> job.depth_shift
+    weights = row_at(job.layers[block.layer].weights, i, panel)
+    p.coming.written = weights + slot * job.slot_step if slot < job.fetched_slots else 0
+
+
+@driver
 def sum_panel(
     job: Job, desk: Desk, block: Block, panel: int, rows: int, dW: int, db: int, fresh: bool
 ) -> None:
@@ -58,7 +75,7 @@ def sum_panel(
     masks, row = desk.masks, 0
     while row < rows:
         p.depth, p.left_row_step, p.masks = min(depth, rows - row), job.item, 0
-        p.next_left, p.next_right = 0, p.right + p.depth * p.right_step
+        p.coming.left = p.coming.right = p.coming.written = 0
         if block.first_input == 0:
             p.rows, p.left, p.left_step = 1, job.one, 0
             aim(job, desk, db, fresh and row == 0)
@@ -71,11 +88,8 @@ def sum_panel(
             )
             p.left = desk.workspace + cell_at(job, below.values, row, i)
             aim(job, desk, dW + (i - block.first_input) * p.out_step, fresh and row == 0)
-            more = i + depth < block.stop_input
-            following = cell_at(
-                job, below.values, row if more else row + depth, i + depth if more else block.first_input
-            )
-            p.next_left = (desk.workspace + following) * job.prefetching
+            if job.prefetching:
+                expect_next_block(job, desk, block, panel, row, rows, i)
             if p.vectors >= below.skips_from:
                 p.masks = masks
                 masks += 8 * (depth + 1)
@@ -83,8 +97,9 @@ def sum_panel(
                     call(job.kernels.mask_columns, p)
             call(job.kernels.multiply, p)
             i += depth
-        p.right = p.next_right
+        p.right += p.depth * p.right_step
         row += depth
+    p.coming.written = 0
 
 
 @driver

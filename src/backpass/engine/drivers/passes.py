@@ -27,15 +27,15 @@ def multiply_panel(
         p.depth = min(depth, left.columns - column)
         p.left = desk.workspace + cell_at(job, left, row, column)
         p.left_row_step = row_step(left, column >> job.panel_shift)
-        p.next_left = (p.left + STRIP_ROWS * p.left_row_step) * job.prefetching
-        p.next_right = p.right + p.depth * p.right_step
+        p.coming.left = (p.left + STRIP_ROWS * p.left_row_step) * job.prefetching
+        p.coming.right = (p.right + p.depth * p.right_step) * job.prefetching
         if p.vectors >= skips_from:
             p.masks = masks
             masks += 8 * (p.rows + 1)
             if first:
                 call(job.kernels.mask_rows, p)
         call(job.kernels.multiply, p)
-        p.start, p.start_step, p.right = p.out, p.out_step, p.next_right
+        p.start, p.start_step, p.right = p.out, p.out_step, p.right + p.depth * p.right_step
         column += depth
 
 

@@ -41,6 +41,7 @@ def gather(k: Tracer, data: Data, desk: Desk, into: Matrix, first: Value, stop: 
             for offset in range(0, PANEL_VECTORS * vector, vector):
                 if offset % 64 == 0:
                     k.prefetch(here.value + ahead + offset)
+                    k.prefetch(start + panel * panel_step + (row + 1) * row_step + offset, to_write=True)
                 put(start + panel * panel_step + row * row_step + offset, k.load(here.value + offset))
             here.value += k.target.panel * item
         end = start + full_panels * panel_step + row * last_row_step

@@ -63,14 +63,24 @@ class _Group:
                     yield row, column, vector
 
 
+def _groups(
+    k: Tracer, desk: Desk, layer: Layer, first: Any, stop: Any, g: Activation
+) -> Iterator[tuple[Tracer, _Group]]:
+    """Emits the caller's loop body twice: a lone row has no transposing to do, and gets the same bits."""
+    for start in k.range(first, stop, k.target.lanes):
+        for tracer, applies in (k, stop - start > 1), (k.one_lane(), stop - start == 1):
+            with k.when(applies):
+                yield tracer, _Group(tracer, desk, layer, start, stop, g)
+
+
 def differentiate(
     k: Tracer, job: Job, desk: Desk, layer: Layer, first: Value, stop: Value, *, g: Activation, loss: Loss
 ) -> None:
     """Replace Z by dZ / k, and add each example's loss to the running sum for its place in the batch."""
     g, loss = k.with_settings(g, layer.settings), k.with_settings(loss, job.loss_settings)
-    data, progress, lanes = job.data, job.progress, k.target.lanes
-    for start in k.range(first, stop, lanes):
-        group, position = _Group(k, desk, layer, start, stop, g), desk.position + start
+    data, progress, groups = job.data, job.progress, _groups(k, desk, layer, first, stop, g)
+    for k, group in groups:
+        position, lanes = desk.position + group.first, k.target.lanes
         examples = [k.read(data.order + 8 * (position + row), "int64") for row in group.rows]
         shares = Variable(k.constant(0, "float64", lanes) + progress.scale)
         with k.when(data.weights != 0):
@@ -100,8 +110,9 @@ def differentiate(
 def emit(k: Tracer, job: Job, desk: Desk, layer: Layer, first: Value, stop: Value, *, g: Activation) -> None:
     """Write A = g(Z) to the caller's array, a row for each position."""
     g, step = k.with_settings(g, layer.settings), job.data.Y_step
-    for start in k.range(first, stop, k.target.lanes):
-        group, out = _Group(k, desk, layer, start, stop, g), job.data.Y + (desk.position + start) * step
+    groups = _groups(k, desk, layer, first, stop, g)
+    for k, group in groups:
+        out = job.data.Y + (desk.position + group.first) * step
         for _, z, address in group.by_column():
             k.store(address, g.value(z))
         for row, column, vector in group.by_row():

@@ -4,6 +4,7 @@ Every route adds a sum's terms in the same order with the same multiply-add, and
 exact zero. So the route taken, which depends on density and on how rows are split, never changes a result.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -26,18 +27,20 @@ Terms = Callable[[], Iterator[tuple[list[Any], Any]]]
 
 def _prefetch(k: Tracer, p: Product, row: Any, vector: Any, height: int, width: int) -> None:
     """Each tile fetches the like part of the blocks that come next, which spreads the waiting evenly."""
-    row_bytes = PANEL_VECTORS * k.target.vector
-    corner = row * row_bytes + vector * k.target.vector
-    offsets = [
-        r * row_bytes + c for r in range(height) for c in range(0, width * k.target.vector, CACHE_LINE)
-    ]
-    for start, wanted in (
-        (p.next_left, p.next_left != 0),
-        (p.next_right, (p.next_left != 0) & (row < k.target.depth)),
-    ):
-        with k.when(wanted):
-            for offset in offsets:
-                k.prefetch(start + corner + offset)
+    coming, corner, left_bytes = p.coming, vector * k.target.vector, k.target.depth * k.target.item
+    rows = [(row + r) * (PANEL_VECTORS * k.target.vector) for r in range(height)]
+
+    def fetch(starts: list[Any], most: int = width * k.target.vector, to_write: bool = False) -> None:
+        for start in starts:
+            for offset in range(0, min(most, width * k.target.vector), CACHE_LINE):
+                k.prefetch(start + corner + offset, to_write)
+
+    with k.when((coming.left != 0) & (corner < left_bytes)):
+        fetch([coming.left + offset for offset in rows], left_bytes)
+    with k.when((coming.right != 0) & (row < k.target.depth)):
+        fetch([coming.right + offset for offset in rows])
+    with k.when(coming.written != 0):
+        fetch([coming.written + (row + r) * p.out_step for r in range(height)], to_write=True)
 
 
 def _tile(
@@ -83,19 +86,24 @@ def _dense_tiles(k: Tracer, p: Product, first: Any, stop: Any, vector: Any, heig
 
 
 def _dense_strip(k: Tracer, p: Product, first: Any, stop: Any) -> None:
-    """A multiple of four rows. Tiles have up to 12 sums, which fit in 16 registers with their factors."""
-    vectors = p.vectors
-    odd = (vectors & 1) == 1
-    after_sixes = first + (stop - first) // 12 * 12
-    for vector in k.range(0, np.where(odd, vectors - 3, vectors), 2):
-        _dense_tiles(k, p, first, after_sixes, vector, 6, 2)
-        _dense_tiles(k, p, after_sixes, stop, vector, 4, 2)
-    with k.when(odd & (vectors > 1)):
-        _dense_tiles(k, p, first, stop, vectors - 3, 4, 3)
-    with k.when(vectors == 1):
-        after_eights = first + (stop - first) // 8 * 8
-        _dense_tiles(k, p, first, after_eights, 0, 8, 1)
-        _dense_tiles(k, p, after_eights, stop, 0, 4, 1)
+    """A multiple of four rows. A tile's sums take up to three quarters of the registers."""
+
+    def tiles(vector: Any, width: int) -> None:
+        height = 8 if width == 1 else min(6, 3 * k.target.processor.registers // 4 // width)
+        after_tall = first + (stop - first) // math.lcm(height, 4) * math.lcm(height, 4)
+        _dense_tiles(k, p, first, after_tall, vector, height, width)
+        if height > 4:
+            _dense_tiles(k, p, after_tall, stop, vector, 4, width)
+
+    usual, done = k.target.processor.registers // 8, Variable(k.constant(0))
+    for _ in k.repeat(lambda: done.value < p.vectors):
+        rest = p.vectors - done.value
+        # A lone vector uses each factor only once, so five are cut as three and two.
+        chosen = np.where(rest == usual + 1, 3, np.minimum(rest, usual))
+        for width in range(1, max(usual, 3) + 1):
+            with k.when(chosen == width):
+                tiles(done.value, width)
+        done.value += chosen
 
 
 def _widths(k: Tracer, p: Product) -> Iterator[int]:

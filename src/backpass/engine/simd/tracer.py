@@ -5,7 +5,7 @@ import ctypes
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, TypeAlias
 
 from llvmlite import ir
@@ -67,6 +67,11 @@ class Tracer:
         self._types = {"real": builder.real, "float64": FLOATS[64], "int32": INT32, "int64": INT64}
         self._types["real_bits"] = ir.IntType(8 * target.item)
 
+    def one_lane(self) -> "Tracer":
+        """The same function, with vectors of a single number."""
+        processor = replace(self.target.processor, vector_bytes=self.target.item)
+        return Tracer(self._builder, replace(self.target, processor=processor))
+
     def constant(self, number: float, kind: str = "int64", lanes: int = 0) -> Any:
         return Value(self._builder, self._type(kind, lanes)(None)).like(number)
 
@@ -119,9 +124,10 @@ class Tracer:
         operands = value.llvm, self._pointer(address), INT32(1), wanted.llvm
         call(self._builder, f"llvm.masked.store.{value.suffix}.p0", VOID, *operands)
 
-    def prefetch(self, address: Traced) -> None:
-        """Start bringing a line into the L2 cache. Any address is safe."""
-        call(self._builder, "llvm.prefetch.p0", VOID, self._pointer(address), INT32(0), INT32(2), INT32(1))
+    def prefetch(self, address: Traced, to_write: bool = False) -> None:
+        """Start bringing a line into the L2 cache, or taking it from other cores. Any address is safe."""
+        hints = INT32(int(to_write)), INT32(2), INT32(1)
+        call(self._builder, "llvm.prefetch.p0", VOID, self._pointer(address), *hints)
 
     def lowest_bit(self, mask: Traced) -> Any:
         """The index of the lowest set bit of a mask that has one."""
