@@ -1,7 +1,9 @@
 """Helpers for the tests of reading: a table as plain lists, and a file from text."""
 
+from backpass.tables import chunks, packing, parts, sampling, streams, text_chunks
 from backpass.tables.columns import Categories
-from backpass.tables.files import ReadOptions, read_table
+from backpass.tables.options import ReadOptions
+from backpass.tables.streams import read_table
 
 
 def lists(table):
@@ -29,3 +31,23 @@ def column(folder, cells, known=None, separator=";", **options):
     text = f"k{separator}v\n" + "".join(f'a{separator}"{cell}"\n' for cell in cells)
     table = read(folder, text, known and [known], **options)
     return table.columns[-1], lists(table)["v"]
+
+
+def shrink(monkeypatch, cells=600, sample=200):
+    """Make a table of a few thousand cells large, with many chunks and a sample that is not all of it."""
+    monkeypatch.setattr(streams, "LARGE_CELLS", 1000)
+    monkeypatch.setattr(chunks, "CHUNK_CELLS", cells)
+    monkeypatch.setattr(sampling, "SAMPLE_ROWS", sample)
+    monkeypatch.setattr(text_chunks, "HEAD_BYTES", 500)
+    monkeypatch.setattr(text_chunks, "TAIL_BYTES", 700)
+    monkeypatch.setattr(packing, "BLOCK_BYTES", 1001)
+    monkeypatch.setattr(parts, "PIPED_BYTES", 1000)
+
+
+def stacked(tables):
+    """Chunks as one table of plain lists."""
+    result = {}
+    for table in tables:
+        for name, values in lists(table).items():
+            result.setdefault(name, []).extend(values)
+    return result

@@ -13,8 +13,8 @@ import xlsxwriter
 from tables.reading import kinds, lists, read
 
 from backpass.errors import InputError
-from backpass.tables import files, grids
-from backpass.tables.files import read_table
+from backpass.tables import grids, packing
+from backpass.tables.streams import read_table
 
 TEXT = "°C,town\n1.5,Zürich\n2,Malmö\n"
 VALUES = {"°C": [1.5, 2], "town": ["Zürich", "Malmö"]}
@@ -98,7 +98,7 @@ def test_a_file_that_is_not_there_is_named(tmp_path):
 
 
 def test_input_past_a_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "FREE_EXPANSION_BYTES", 1000)
+    monkeypatch.setattr(packing, "FREE_EXPANSION_BYTES", 1000)
     for data, message in [
         (gzip.compress(bytes(10**6)), "expands"),
         (zipped(bytes(10**6)), "expands"),

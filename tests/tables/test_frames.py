@@ -118,7 +118,7 @@ def test_data_that_is_no_table_of_finite_values_is_refused(data, message):
 def test_arrays_and_small_files_import_no_frame_library(tmp_path):
     (tmp_path / "t.csv").write_text("a,b\n1,x\n")
     code = (
-        "import sys; from backpass.tables import files, frames; frames.from_frame([[1, 'a']]);"
-        "files.read_table('t.csv'); assert not {'polars', 'pandas', 'pyarrow'} & set(sys.modules)"
+        "import sys; from backpass.tables import frames, streams; frames.from_frame([[1, 'a']]);"
+        "streams.read_table('t.csv'); assert not {'polars', 'pandas', 'pyarrow'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)

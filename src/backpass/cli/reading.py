@@ -68,7 +68,7 @@ def tell(text: str) -> None:
 
 def read(file: str | Path, options: "ReadOptions", known: Any = None) -> "Table":
     """The table in a file, after telling the user of anything unusual in it."""
-    from backpass.tables.files import read_table
+    from backpass.tables.streams import read_table
 
     table = read_table(file, options, known=known)
     for text in table.notes:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -13,17 +12,21 @@ from backpass.tables.guessing import Guess, guess, guess_numbers, guess_words
 from backpass.tables.matching import find, match, name_key
 from backpass.tables.missing import numeric_markers, stand_in
 from backpass.tables.options import ReadOptions
-from backpass.tables.sources import Source, per_row, shown
+from backpass.tables.sources import Source, as_written, shown
 
 
 def assemble(source: Source, options: ReadOptions, known: Sequence[Column] | None) -> Table:
     notes = list(source.notes)
     typed = _guessed(source, options, notes) if known is None else _as_stored(source, options, known, notes)
     verbatim = {
-        source.names[position]: _verbatim(source, position) for position in find(source, options.verbatim)
+        source.names[position]: as_written(source, position) for position in find(source, options.verbatim)
     }
     values = {column.name: values for column, values in typed}
     return Table(tuple(column for column, _ in typed), values, source.rows, tuple(notes), verbatim)
+
+
+def is_target(column: Column, options: ReadOptions) -> bool:
+    return options.target is not None and name_key(options.target) == name_key(column.name)
 
 
 def _as_stored(
@@ -40,7 +43,8 @@ def _as_stored(
                 not_missing=(*column.not_missing, *options.not_missing),
             )
         values = Converter(source, position, column, options, stored=True).convert()
-        if options.target is not None and name_key(options.target) == name_key(column.name):
+        # One chunk of sorted rows says nothing of how the whole target is spread.
+        if is_target(column, options) and not source.settled:
             _check_target(source, column, values)
         typed.append((column, values))
     if source.is_file and known and known[0].named != source.named:
@@ -98,16 +102,10 @@ def _check_target(source: Source, column: Column, values: Values) -> None:
     if marker is None or marker in numeric_markers(column.not_missing):
         return
     text, held = str(marker).removesuffix(".0"), values == marker
+    rows = "rows" if source.row_numbers is None else "sampled rows"
     raise InputError(
-        f"the target {shown(column.name)} is {text} in {np.count_nonzero(held):,} rows (first at "
+        f"the target {shown(column.name)} is {text} in {np.count_nonzero(held):,} {rows} (first at "
         f"{source.where(int(held.argmax()))}), far below its other values: "
         f"{source.advice(('missing', text))} if that stands for a missing value, "
         f"or {source.advice(('not-missing', text))} if it is real"
     )
-
-
-def _verbatim(source: Source, position: int) -> Any:
-    if source.original:
-        return source.original(position)
-    cells = source.text(position)
-    return per_row(cells, np.array([level or None for level in cells.levels], object), None)

@@ -1,5 +1,6 @@
 """Reading a large text file with polars, with the result that the csv module would give."""
 
+import codecs
 import re
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -15,7 +16,7 @@ from backpass.tables.layout import MOST_FOOTER_ROWS, Layout, footer_start
 from backpass.tables.missing import ANYWHERE
 from backpass.tables.numerals import read_numerals
 from backpass.tables.options import MOST_CELL_CHARACTERS, ReadOptions
-from backpass.tables.records import lines_of, records
+from backpass.tables.records import Block, lines_of, records
 from backpass.tables.sources import Cells
 
 _ISO_FORMATS = {10: "%Y-%m-%d", 16: "%Y-%m-%d{}%H:%M", 19: "%Y-%m-%d{}%H:%M:%S"}
@@ -35,6 +36,10 @@ class Bulk:
     _texts: dict[int, Categories] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        if not self.start and self.data.startswith(
+            (b"x", codecs.BOM_UTF8)
+        ):  # polars would see zlib, or a mark
+            self.data, self.start = b"\n" + self.data, 1
         rows = [row.cells for row in self.layout.sample if len(row.cells) == self.layout.width]
         self._samples = [list(set(cells) - ANYWHERE) for cells in zip(*rows, strict=True)] or [
             []
@@ -123,11 +128,12 @@ class Bulk:
         return max((length for length in lengths if isinstance(length, int)), default=0)
 
 
-def read_tidy(data: bytes, layout: Layout, options: ReadOptions, decimal: DecimalMark | None) -> Bulk | None:
+def read_tidy(block: Block, layout: Layout, options: ReadOptions, decimal: DecimalMark | None) -> Bulk | None:
     """The file's rows as they stand, or None if any of them needs the csv module's care."""
-    separator, first = options.separator or ",", layout.sample[0]
-    above = "".join(islice(lines_of(data), first.line - 1)).encode()
-    if separator == " " or layout.width == 1 or above.count(b"\n") != first.line - 1:
+    data, separator = block.data, options.separator or ","
+    start = max(0, layout.sample[0].line - block.line)
+    above = "".join(islice(lines_of(data), start)).encode()
+    if separator == " " or layout.width == 1 or above.count(b"\n") != start:
         return None
     if b"\r" in data and data.count(b"\r") != data.count(b"\r\n"):  # polars ends no line at a lone CR
         return None
@@ -135,12 +141,10 @@ def read_tidy(data: bytes, layout: Layout, options: ReadOptions, decimal: Decima
     if quoted and data.find(f'{separator} "'.encode(), len(above)) >= 0:
         return None
     end = _end_of_rows(data, separator)
-    if _has_footer(data, end, layout, options):
+    if block.is_last and _has_footer(data, end, layout, options):
         return None
     try:
-        bulk = Bulk(
-            data if len(data) - end < 2 else data[:end], layout, decimal, separator, quoted, first.line - 1
-        )
+        bulk = Bulk(data if len(data) - end < 2 else data[:end], layout, decimal, separator, quoted, start)
     except pl.exceptions.PolarsError:
         return None
     is_tidy = _is_even(bulk, len(above)) and bulk.longest_cell() <= MOST_CELL_CHARACTERS
@@ -160,7 +164,9 @@ def _has_footer(data: bytes, end: int, layout: Layout, options: ReadOptions) -> 
         start = max(data.rfind(b"\n", 0, start), 0)
     try:
         last = [
-            record for record in records(data[start:end], replace(options, skip=None)) if any(record.cells)
+            record
+            for record in records(Block(data[start:end]), replace(options, skip=None))
+            if any(record.cells)
         ]
     except InputError:
         return True

@@ -1,6 +1,6 @@
 """One column's cells to the values of a kind that is already decided."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -10,14 +10,13 @@ from backpass.errors import InputError
 from backpass.tables import dates
 from backpass.tables.columns import Categories, Column, DateOrder, DecimalMark, Values, level_key
 from backpass.tables.levels import merged
+from backpass.tables.matching import match
 from backpass.tables.missing import numeric_markers, without_markers
 from backpass.tables.numerals import CURRENCIES, Numerals, read_numerals
 from backpass.tables.options import ReadOptions
-from backpass.tables.sources import Source, counts, first_of, per_row, shown
+from backpass.tables.sources import Findings, Source, counts, first_of, per_row, shown
 
 MOST_WITNESSES = 8  # date columns asked for the order of day and month
-# What the cells show about a column, as values for `Column`'s fields.
-Findings = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -45,6 +44,21 @@ class Converter:
         if kind == "date":
             return self.dates(cells, dates.read_dates(cells.levels))[0]
         return self.times(cells, dates.read_times(cells.levels))
+
+    def _settled(self, field: str) -> Any:
+        """What the whole input shows, where the source is one chunk of it."""
+        return self.source.settled and self.source.settled(self.column, self._findings_in).get(field)
+
+    def _findings_in(self, sample: Source) -> Findings:
+        [position] = match(sample, [self.column])
+        assert position is not None
+        cells = without_markers(sample.text(position), self.column)
+        if not cells.levels:
+            return {}
+        converter = replace(self, source=sample, position=position)
+        if self.column.kind == "date":
+            return converter.dates(cells, dates.read_dates(cells.levels))[1]
+        return converter.numbers(cells, read_numerals(cells.levels))[1]
 
     def categories(self, cells: Categories) -> Categories:
         if self.column.kind != "category":
@@ -104,6 +118,8 @@ class Converter:
             return "." if lead > 0 else ","
         if not (differs := (point > comma) | (point < comma)).any():
             return "."
+        if settled := self._settled("decimal"):
+            return settled
         row, text = first_of(cells, differs)
         written: DecimalMark = "," if "," in text else "."
         # 950 beside 1.250 suggests thousands: whoever writes 1.250 for a fraction also writes 950.000.
@@ -153,7 +169,10 @@ class Converter:
             numbers = read_numerals(cells.levels).under
             values = dates.dates_from_numbers(np.fmin.reduce(list(numbers.values())))
             read = dict.fromkeys(read, values)
-        orders = [self.options.date_order] if self.options.date_order else _best_orders(cells, read)
+        order = self.options.date_order
+        if not order and not all(np.array_equal(read["dmy"], other, True) for other in read.values()):
+            order = self._settled("date_order")
+        orders = [order] if order else _best_orders(cells, read)
         self._refuse_strays(cells, read[orders[0]])
         if any((read[order] != read[orders[0]]).any() for order in orders):
             orders = [self._date_order(cells, read, orders)]

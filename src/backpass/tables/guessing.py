@@ -45,7 +45,9 @@ def guess(converter: Converter, feature: bool, notes: list[str]) -> Guess:
         return column, values
     if np.isnan(values[:1]).all() and np.isnan(values).all():
         return _empty(column, len(values))
-    if column.kind == "number" and (reason := why_numbers_identify(column.name, values)):
+    if column.kind == "number" and (
+        reason := why_numbers_identify(column.name, values, converter.source.row_numbers)
+    ):
         return replace(column, kind="id", reason=reason), values
     return column, values
 

@@ -24,15 +24,21 @@ def _words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
 
 
-def why_numbers_identify(name: str, values: np.ndarray) -> str:
-    """Why these numbers are an identifier, or nothing if they may be a measurement."""
+def why_numbers_identify(name: str, values: np.ndarray, row_numbers: np.ndarray | None) -> str:
+    """Why these numbers are an identifier, or nothing if they may be a measurement.
+
+    `row_numbers` says where the rows of a sample lie.
+    """
     first = values[:FEWEST_ROWS_IF_NAMED].tolist()
     if len(set(first)) < FEWEST_ROWS_IF_NAMED or not all(value.is_integer() for value in first):
         return ""
     words = _words(name)
     named = _ID_NAME.fullmatch(words)
-    could_count = first[0] in (0, 1) and len(values) >= FEWEST_ROWS and not _MEASURE_NAME.search(words)
-    if (named or could_count) and (np.diff(values) == 1).all():
+    start, steps = (0, 1) if row_numbers is None else (row_numbers[0], np.diff(row_numbers))
+    could_count = (
+        first[0] - start in (0, 1) and len(values) >= FEWEST_ROWS and not _MEASURE_NAME.search(words)
+    )
+    if (named or could_count) and (np.diff(values) == steps).all():
         return "it numbers the rows"
     if named and (values == np.floor(values)).all() and (np.diff(np.sort(values)) > 0).all():
         return "it is named as an identifier and differs in every row"

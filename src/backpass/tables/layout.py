@@ -268,8 +268,13 @@ def _is_units(cells: list[str], body: _Body) -> bool:
     return words > 1 or any(is_familiar(cell) or _BRACKETED.fullmatch(cell) for cell in cells)
 
 
-def data_rows(records: Iterable[Record], layout: Layout, notes: list[str]) -> Iterator[Record]:
-    """The data rows, all of one width, without empty rows or a footer. A ragged row is refused."""
+def data_rows(
+    records: Iterable[Record], layout: Layout, notes: list[str], is_last: bool = True
+) -> Iterator[Record]:
+    """The data rows, all of one width, without empty rows or a footer. A ragged row is refused.
+
+    Only records that are the last of their file can end in a footer.
+    """
     held: deque[Record] = deque()
     empty: list[int] = []
     for record in records:
@@ -284,8 +289,8 @@ def data_rows(records: Iterable[Record], layout: Layout, notes: list[str]) -> It
         if len(held) > MOST_FOOTER_ROWS:
             yield _fitted(held.popleft(), layout)
     last = list(held)
-    end = footer_start(last, layout)
-    if inside := [line for line in empty if end and line < last[end - 1].line]:
+    end = footer_start(last, layout) if is_last else len(last)
+    if inside := [line for line in empty if not is_last or (end and line < last[end - 1].line)]:
         notes.append(f"empty rows are left out: {len(inside):,}, the first at line {inside[0]}")
     for line, cells in last[end:]:
         notes.append(f"line {line} is read as a footer, not as data: {shown(' '.join(filter(None, cells)))}")

@@ -16,7 +16,7 @@ def name_key(name: str) -> str:
     return "".join(unicodedata.normalize("NFKC", name).replace("_", " ").split()).casefold()
 
 
-def _positions(names: Sequence[str], wanted: Sequence[str]) -> list[int | None]:
+def positions_of(names: Sequence[str], wanted: Sequence[str]) -> list[int | None]:
     """Where each wanted name is. A loose match must be the only one, and not an exact match for another."""
     exact = {name: position for position, name in enumerate(names)}
     found = [exact.get(name) for name in wanted]
@@ -35,7 +35,7 @@ def find(source: Source, wanted: Sequence[str]) -> list[int]:
     """The positions of the columns that the user named."""
     positions = []
     for name in wanted:
-        [position] = _positions(source.names, [name])
+        [position] = positions_of(source.names, [name])
         if position is None and not source.named:
             raise InputError(
                 f"unknown column {name!r}: the table has no header, so its columns are named 1 to "
@@ -53,7 +53,7 @@ def match(source: Source, known: Sequence[Column]) -> list[int | None]:
         return []
     if not source.named:
         return _by_position(source, known)
-    found = _positions(source.names, [column.name for column in known])
+    found = positions_of(source.names, [column.name for column in known])
     absent = [
         column.name
         for column, position in zip(known, found, strict=True)

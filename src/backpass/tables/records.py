@@ -7,11 +7,16 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import numpy as np
 
 from backpass.errors import InputError
 from backpass.tables.layout import Record, is_blank, is_value
 from backpass.tables.options import MOST_CELL_CHARACTERS, ReadOptions
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 # In order of preference: commas often stand inside the cells of the others.
 SEPARATORS = ("\t", ";", "|", ",")
@@ -22,11 +27,20 @@ FEWEST_SAMPLE_ROWS = 12
 _DECLARED = re.compile(rb'"?sep=([ -~\t])"?\r?\n', re.IGNORECASE)
 
 
+class Block(NamedTuple):
+    """Whole rows of a text file, as UTF-8."""
+
+    data: bytes
+    line: int = 1  # where it starts in the file
+    is_last: bool = True
+
+
 def lines_of(data: bytes) -> Iterator[str]:
     return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="")
 
 
-def _rows(lines: Iterable[str], options: ReadOptions, strict: bool = False) -> Iterator[list[str]]:
+def _rows(lines: Iterable[str], options: ReadOptions, strict: bool = False) -> "Reader":
+    csv.field_size_limit(max(csv.field_size_limit(), MOST_CELL_CHARACTERS))
     if options.separator == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if options.quotes else csv.QUOTE_NONE
@@ -35,17 +49,17 @@ def _rows(lines: Iterable[str], options: ReadOptions, strict: bool = False) -> I
     )
 
 
-def records(data: bytes, options: ReadOptions) -> Iterator[Record]:
+def records(block: Block, options: ReadOptions) -> Iterator[Record]:
     """The rows of UTF-8 text under `options.separator`, below the lines that are skipped."""
-    csv.field_size_limit(max(csv.field_size_limit(), MOST_CELL_CHARACTERS))
+    skipped = _skipped(block, options)
     taken: list[str] = []
 
     def lines() -> Iterator[str]:
-        for text in islice(lines_of(data), options.skip, None):
+        for text in islice(lines_of(block.data), skipped, None):
             taken.append(text)
             yield text
 
-    line = 1 + (options.skip or 0)
+    line = block.line + skipped
     try:
         for cells in _rows(lines(), options):
             if len(taken) > 1:  # a quote that is never closed would swallow the rows below it
@@ -62,6 +76,38 @@ def records(data: bytes, options: ReadOptions) -> Iterator[Record]:
             f"line {line} opens a quote that is not closed at the end of a cell: close it, "
             "or pass --no-quotes if quotation marks are ordinary characters in this file"
         ) from None
+
+
+def _skipped(block: Block, options: ReadOptions) -> int:
+    return max(0, (options.skip or 0) + 1 - block.line)
+
+
+def whole_lines(data: bytes) -> bytes:
+    """Without a last line that may go on. A final CR may be half of a CRLF."""
+    return data[: max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1]
+
+
+def whole_rows(block: Block, options: ReadOptions) -> bytes:
+    """The start of some text, up to a line break that is not inside a cell."""
+    data, skipped = whole_lines(block.data), _skipped(block, options)
+    if not options.quotes or b'"' not in data:
+        return data
+    # Where each opening quote starts a cell, or doubles the one before it, an even count is outside a cell.
+    characters = np.frombuffer(data, np.uint8)
+    quotes = np.flatnonzero(characters == ord('"'))
+    before = characters[quotes[::2] - 1]
+    if not skipped and np.isin(before, list(f'{options.separator}\r\n"'.encode())).all():
+        if len(quotes) % 2 == 0:
+            return data
+        data = whole_lines(data[: quotes[-1] + 1])
+        if np.searchsorted(quotes, len(data)) % 2 == 0:
+            return data
+    rows = _rows(islice(lines_of(data), skipped, None), options)
+    try:
+        ends = [0, 0, *(rows.line_num for _ in rows)]
+    except csv.Error:
+        return data  # reading it gives the fault and its line
+    return b"".join(data.splitlines(keepends=True)[: skipped + ends[-2]])
 
 
 def head(grid: Iterable[Record], most: int = SAMPLE_ROWS) -> list[Record]:
@@ -93,7 +139,6 @@ def with_separator(data: bytes, options: ReadOptions) -> ReadOptions:
 
 def _best_separator(lines: list[str], options: ReadOptions) -> str:
     """The separator that gives rows of one width, and cells that look most like values."""
-    csv.field_size_limit(max(csv.field_size_limit(), MOST_CELL_CHARACTERS))
     absent = next((mark for mark in (",", *SEPARATORS) if not any(mark in line for line in lines)), "\x1f")
     if (
         len(lines) > 1

@@ -2,19 +2,22 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from backpass.errors import InputError
-from backpass.tables.columns import Categories, DecimalMark
+from backpass.tables.columns import Categories, Column, DecimalMark
 from backpass.tables.options import MOST_COLUMNS
 
 # Floats, datetime64, timedelta64 for times of day, or text with each spelling listed once.
 # Text is parsed once per spelling, not once per row.
 Cells = np.ndarray | Categories
+# What the cells show about a column, as values for `Column`'s fields.
+Findings = dict[str, Any]
 
 MOST_CHARACTERS_SHOWN = 60
 _IN_A_FRAME = {
@@ -43,6 +46,9 @@ class Source:
     decimal: DecimalMark | None = None  # the mark that the table as a whole shows
     is_file: bool = False
     notes: tuple[str, ...] = ()
+    row_numbers: np.ndarray | None = None  # in a sample: where each row lies in the whole input, from 0
+    # In a chunk: a column's findings for the whole input, given the way to make them from a sample.
+    settled: "Callable[[Column, Callable[[Source], Findings]], Findings] | None" = None
 
     def advice(self, *options: tuple[str, str]) -> str:
         """The ways out of a fault: flags for a file, and changes to the data for a frame."""
@@ -55,6 +61,17 @@ class Source:
     def fault(self, position: int, row: int, value: str, cause: str) -> InputError:
         """The error for one cell."""
         return InputError(f"column {shown(self.names[position])}, {self.where(row)}: {shown(value)} {cause}")
+
+
+@contextmanager
+def naming(label: str) -> Iterator[None]:
+    """Put a file's name in front of the errors about it."""
+    try:
+        yield
+    except InputError as error:
+        if not label or str(error).startswith(f"{label}: "):
+            raise
+        raise InputError(f"{label}: {error}") from None
 
 
 def shown(text: str) -> str:
@@ -100,6 +117,14 @@ def counts(cells: Categories) -> np.ndarray:
 def per_row(cells: Categories, per_level: np.ndarray, missing: object) -> np.ndarray:
     """Each row's entry of an array that has one for each level."""
     return np.concatenate((per_level, np.array([missing], per_level.dtype))).take(cells.codes)
+
+
+def as_written(source: Source, position: int) -> Any:
+    """A column in its own type, or else as its text."""
+    if source.original:
+        return source.original(position)
+    cells = source.text(position)
+    return per_row(cells, np.array([level or None for level in cells.levels], object), None)
 
 
 def first_of(cells: Categories, chosen: np.ndarray) -> tuple[int, str]:
