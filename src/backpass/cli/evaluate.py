@@ -20,7 +20,12 @@ from backpass.cli.output import (
 @reading.with_flags(guessing=False)
 def command(
     model_path: reading.Model,
-    file: Annotated[str, Argument(metavar="FILE", help="A table with the target, or - for standard input.")],
+    file: Annotated[
+        str,
+        Argument(
+            metavar="FILE", help="A table with the target, a pattern for several, or - for standard input."
+        ),
+    ],
     target: Annotated[
         str | None, Option(metavar="COL", help="Default: the column that the model was trained on.")
     ] = None,
@@ -30,21 +35,37 @@ def command(
     **flags: Any,
 ) -> None:
     """Score a model on a table, beside a constant prediction."""
-    from backpass.cli.saved import open_table_model, read_with_targets
-    from backpass.models.held_out import HeldOut
-    from backpass.models.table_model import scores
+    from backpass.cli import saved
+    from backpass.models.held_out import HeldOut, RunningScores
+    from backpass.tables.streams import open_stream
 
-    check_outputs({"--report": report}, {"MODEL": model_path, "FILE": file})
-    model, columns = open_table_model(model_path)
-    table, Y, present = read_with_targets(model, columns, file, target, flags)
-    if not present.all():
-        reading.tell(f"left out {len(Y) - present.sum():,} row(s) with no target")
-    if Y.ndim == 1 and (strangers := (Y[present] < 0).sum()):
-        reading.tell(f"{strangers:,} row(s) have a class that the model does not know, and count as wrong")
-    held_out = HeldOut.of(model, table, Y, present, jobs)
-    result = scores(model.target, held_out.Y, held_out.predicted)
-    if report:
-        save_report(report, model, held_out, jobs, source=Path(file).name, target=target, notes=table.notes)
+    check_outputs({"--report": report}, {"MODEL": model_path, **reading.inputs(file)})
+    model, columns = saved.open_table_model(model_path)
+    column = saved.target_column(model, target)
+    known, running, absent, strangers = [*columns, column], RunningScores(model.target), 0, 0
+    with open_stream(file, reading.read_options(flags, target=column.name)) as stream:
+        whole = None if stream.is_large else reading.told(stream.whole(known))
+        for table in saved.for_model(model, [whole] if whole else reading.tables(stream, known)):
+            Y, present = saved.targets_of(model, table, column)
+            absent += len(Y) - present.sum()
+            strangers += (Y[present] < 0).sum() if Y.ndim == 1 else 0
+            if present.any():
+                running.add(Y[present], model.predict(table, jobs)[present])
+        saved.require_targets(running.rows, file, column)
+        if absent:
+            reading.tell(f"left out {absent:,} row(s) with no target")
+        if strangers:
+            reading.tell(
+                f"{strangers:,} row(s) have a class that the model does not know, and count as wrong"
+            )
+        if report:
+            table = whole or stream.sample(0, known=known).table
+            notes = list(table.notes)
+            if not whole:
+                notes.append(reading.tell_of_sample("the report is", table.rows, running.rows + absent))
+            held_out = HeldOut.of(model, table, *saved.targets_of(model, table, column), jobs)
+            save_report(report, model, held_out, jobs, source=Path(file).name, target=target, notes=notes)
+    result = running.result()
     if output_format is Format.json:
         print_json(result)
     else:

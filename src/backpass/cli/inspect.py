@@ -34,13 +34,18 @@ def command(
 
 
 def _describe_table(file: str, options: Any) -> dict[str, Any]:
+    from backpass.tables.streams import open_stream
     from backpass.tables.summary import summarise, warnings
 
-    table = reading.read(file, options)
+    with open_stream(file, options) as stream:
+        sample = stream.sample(0) if stream.is_large else None
+        table = reading.told(sample.table if sample else stream.whole())
+    if sample:
+        reading.tell_of_sample("the columns' figures are", table.rows, sample.rows)
     for text in warnings(table):
         reading.tell(text)
     return {
-        "rows": table.rows,
+        **({"rows": sample.rows, "sampled_rows": table.rows} if sample else {"rows": table.rows}),
         "columns": [summarise(column, table.values[column.name]) for column in table.columns],
     }
 

@@ -1,7 +1,7 @@
 """`backpass predict`: a row of predictions for each row of a file."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -9,11 +9,16 @@ from backpass.cli import reading
 from backpass.cli.output import check_outputs
 from backpass.errors import require
 
+if TYPE_CHECKING:
+    from backpass.tables.columns import Table
+
 
 @reading.with_flags(guessing=False)
 def command(
     model_path: reading.Model,
-    file: Annotated[str, Argument(metavar="FILE", help="A table, or - for standard input.")],
+    file: Annotated[
+        str, Argument(metavar="FILE", help="A table, a pattern for several, or - for standard input.")
+    ],
     output: Annotated[
         Path | None,
         Option(
@@ -30,19 +35,26 @@ def command(
     **flags: Any,
 ) -> None:
     """Write a prediction for each row of a table, with the probability of each class."""
-    from backpass.cli.saved import open_table_model, predicted_columns
+    from backpass.cli.saved import for_model, open_table_model, predicted_columns
+    from backpass.tables.streams import open_stream
     from backpass.tables.writing import output_format, write_table
 
     require(reasons is None or reasons >= 1, f"--reasons must be 1 or more, not {reasons}")
     output_format(output)
-    check_outputs({"--output": output}, {"MODEL": model_path, "FILE": file})
+    check_outputs({"--output": output}, {"MODEL": model_path, **reading.inputs(file)})
     model, columns = open_table_model(model_path)
-    table = reading.read(file, reading.read_options(flags, verbatim=keep), columns)
-    predicted = predicted_columns(model, model.predict(table, jobs))
-    if reasons:
-        from backpass.cli.reasons import reason_columns
 
-        predicted |= reason_columns(model, table, reasons, jobs)
-    for name in table.verbatim:
-        require(name not in predicted, f"cannot keep the column {name!r}, as the output has one of that name")
-    write_table(table.verbatim | predicted, output)
+    def result(table: "Table") -> dict[str, Any]:
+        predicted = predicted_columns(model, model.predict(table, jobs))
+        if reasons:
+            from backpass.cli.reasons import reason_columns
+
+            predicted |= reason_columns(model, table, reasons, jobs)
+        for name in table.verbatim:
+            require(
+                name not in predicted, f"cannot keep the column {name!r}, as the output has one of that name"
+            )
+        return table.verbatim | predicted
+
+    with open_stream(file, reading.read_options(flags, verbatim=keep)) as stream:
+        write_table(map(result, for_model(model, reading.tables(stream, columns))), output)

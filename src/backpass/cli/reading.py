@@ -1,7 +1,7 @@
 """The arguments of the commands that read a table, among them the flags that override each guess about it."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,6 +12,7 @@ from backpass.cli.terminal import note, plain
 if TYPE_CHECKING:
     from backpass.tables.columns import Table
     from backpass.tables.options import ReadOptions
+    from backpass.tables.streams import Stream
 
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that train saved.")]
 Jobs = Annotated[int | None, typer.Option(metavar="N", help="The most threads to use. Default: every core.")]
@@ -66,11 +67,36 @@ def tell(text: str) -> None:
     note(f"note: {plain(text)}")
 
 
-def read(file: str | Path, options: "ReadOptions", known: Any = None) -> "Table":
-    """The table in a file, after telling the user of anything unusual in it."""
-    from backpass.tables.streams import read_table
+def tell_of_sample(subject: str, rows: int, of_rows: int) -> str:
+    text = f"the input is large, so {subject} of a random sample: {rows:,} of its {of_rows:,} rows"
+    tell(text)
+    return text
 
-    table = read_table(file, options, known=known)
+
+def told(table: "Table") -> "Table":
+    """The table, after telling the user of anything unusual in it."""
     for text in table.notes:
         tell(text)
     return table
+
+
+def read(file: str | Path, options: "ReadOptions", known: Any = None) -> "Table":
+    """The whole table in a file, or in those that a pattern names."""
+    from backpass.tables.streams import read_table
+
+    return told(read_table(file, options, known=known))
+
+
+def tables(stream: "Stream", known: Any) -> Iterator["Table"]:
+    """All the rows: as one table, or a chunk at a time if they are many."""
+    return map(told, stream.tables(known) if stream.is_large else [stream.whole(known)])
+
+
+def inputs(file: str | None) -> dict[str, str]:
+    """The files that FILE stands for, as `check_outputs` takes them."""
+    from backpass.tables.parts import paths_of
+
+    paths = paths_of(file) if file else []
+    return {
+        "FILE" if path == file else f"part {number} of FILE": path for number, path in enumerate(paths, 1)
+    }

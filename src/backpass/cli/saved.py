@@ -1,6 +1,6 @@
 """A model file as the commands use it, without loading scikit-learn."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,8 @@ from backpass.storage import model_file
 from backpass.tables.columns import Column, Table
 from backpass.tables.encoding import Encoding
 
+MOST_PREDICTED_CELLS = 4_000_000  # at a time, of the encoded matrix or of the predictions
+
 
 def open_table_model(path: Path) -> tuple[TableModel, tuple[Column, ...]]:
     """The model, and the columns that it reads."""
@@ -28,10 +30,15 @@ def open_table_model(path: Path) -> tuple[TableModel, tuple[Column, ...]]:
     return model, model.encoding.columns
 
 
-def read_with_targets(
-    model: TableModel, columns: tuple[Column, ...], file: str, name: str | None, flags: Mapping[str, Any]
-) -> tuple[Table, np.ndarray, np.ndarray]:
-    """A table, its Y, and which of its rows have one. `name` is the target's, if it is not the stored one."""
+def for_model(model: TableModel, tables: Iterable[Table]) -> Iterator[Table]:
+    """The same rows, in tables whose predictions stay small however many classes there are."""
+    step = MOST_PREDICTED_CELLS // max(model.width, len(model.target.constant)) + 1
+    for table in tables:
+        yield from (table.part(slice(start, start + step)) for start in range(0, table.rows, step))
+
+
+def target_column(model: TableModel, name: str | None) -> Column:
+    """How to read the target. `name` is its column's, if that is not the stored one."""
     target = model.target
     single = target.task == "classification" or len(target.constant) == 1
     require(single, "the model predicts several columns at once: score it in Python")
@@ -45,11 +52,27 @@ def read_with_targets(
         and len({str(c).casefold() for c in target.classes}) < len(target.classes)
     )
     column = target.column or Column("", "category" if is_text else "number", cased=cased)
-    column = replace(column, name=name or column.name)
-    table = reading.read(file, reading.read_options(flags, target=column.name), [*columns, column])
+    return replace(column, name=name or column.name)
+
+
+def targets_of(model: TableModel, table: Table, column: Column) -> tuple[np.ndarray, np.ndarray]:
+    """A table's Y, and which of its rows have one."""
     values = table.values[column_named(table, column.name).name]
-    present, Y = is_present(values), targets_in(column, values, target.classes)
-    require(present.any(), f"no row of {file} has a value for {column.name!r}")
+    return targets_in(column, values, model.target.classes), is_present(values)
+
+
+def require_targets(rows: int, file: str, column: Column) -> None:
+    require(rows, f"no row of {file} has a value for {column.name!r}")
+
+
+def read_with_targets(
+    model: TableModel, columns: tuple[Column, ...], file: str, name: str | None, flags: Mapping[str, Any]
+) -> tuple[Table, np.ndarray, np.ndarray]:
+    """A whole table, its Y, and which of its rows have one."""
+    column = target_column(model, name)
+    table = reading.read(file, reading.read_options(flags, target=column.name), [*columns, column])
+    Y, present = targets_of(model, table, column)
+    require_targets(present.sum(), file, column)
     return table, Y, present
 
 

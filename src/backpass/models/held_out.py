@@ -1,12 +1,15 @@
 """Rows that a model did not learn from, with its predictions for them. They are never stored."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from backpass.errors import require
-from backpass.models.table_model import TableModel, encoded, typed
+from backpass.models.table_model import TableModel, encoded, scores, typed
+from backpass.models.targets import Target
+from backpass.reports.metrics import Pool
 from backpass.tables.columns import Table
 
 
@@ -38,3 +41,20 @@ class HeldOut:
             np.ones((len(rows), len(model.members)), bool),
         )
         return cls(table, matrix, rows, Y[rows], np.ones(len(rows)), predicted[rows], judges)
+
+
+class RunningScores:
+    """What `scores` gives for all the rows, from a chunk of them at a time."""
+
+    def __init__(self, target: Target) -> None:
+        self._target, self._model, self._baseline = target, Pool(), Pool()
+        self.rows = 0
+
+    def add(self, Y: np.ndarray, predicted: np.ndarray) -> None:
+        found = scores(self._target, Y, predicted)
+        self._model.add(found["model"], Y, predicted)
+        self._baseline.add(found["baseline"], Y, np.broadcast_to(self._target.constant, predicted.shape))
+        self.rows += len(Y)
+
+    def result(self) -> Mapping[str, Any]:
+        return {"rows": self.rows, "model": self._model.scores(), "baseline": self._baseline.scores()}

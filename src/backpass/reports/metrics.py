@@ -9,6 +9,7 @@ from backpass.maths.activations import Identity
 from backpass.maths.losses import Loss, Poisson, Quantile
 
 LEAST_PROBABILITY = 1e-15
+RANKS = 2**18  # that pooled predictions are rounded to, which moves an AUC by millionths
 
 Scores = dict[str, float | None]  # None where a score has no meaning, or overflows
 
@@ -22,15 +23,26 @@ def r2(Y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None) 
     Y = Y.astype(np.float64)
     error = np.average((Y - predicted) ** 2, axis=0, weights=weights)
     spread = np.average((Y - np.average(Y, axis=0, weights=weights)) ** 2, axis=0, weights=weights)
+    return _explained(error, spread)
+
+
+def _explained(error: np.ndarray, spread: np.ndarray) -> float:
     return float(np.mean(1 - np.divide(error, spread, out=1.0 * (error > 0), where=spread > 0)))
 
 
 def auc(positive: np.ndarray, scores: np.ndarray, weights: np.ndarray | None) -> float | None:
     """The chance that a positive row outscores a negative one, with a tie as half."""
-    _, places = np.unique(scores, return_inverse=True)
-    yes, no = (
-        np.bincount(places, among * (1.0 if weights is None else weights)) for among in (positive, ~positive)
-    )
+    mass = 1.0 if weights is None else weights
+    return _area(*_by_score(scores, positive * mass, ~positive * mass)[1:])
+
+
+def _by_score(scores: np.ndarray, yes: np.ndarray, no: np.ndarray) -> np.ndarray:
+    """The distinct scores in order, with the positive and the negative mass at each."""
+    distinct, places = np.unique(scores, return_inverse=True)
+    return np.array([distinct, np.bincount(places, yes), np.bincount(places, no)])
+
+
+def _area(yes: np.ndarray, no: np.ndarray) -> float | None:
     return (
         float((yes * (no.cumsum() - no / 2)).sum() / (yes.sum() * no.sum()))
         if yes.any() and no.any()
@@ -75,3 +87,62 @@ def of_numbers(Y: np.ndarray, P: np.ndarray, weights: np.ndarray | None, loss: L
         if isinstance(loss, Poisson):
             scores["poisson_deviance"] = 2 * mean(loss.value(Identity(), np.log(P), P, Y))
     return _plain(scores)
+
+
+class Pool:
+    """The scores of many chunks of unweighted rows as those of one table, in bounded memory.
+
+    Most scores are means over rows. The others need sums of their own.
+    """
+
+    def __init__(self) -> None:
+        self._chunks: list[Scores] = []
+        self._rows: list[int] = []
+        self._moments: list[np.ndarray] = []  # of each chunk: Y's mean and variance, and the squared error
+        self._classes: Any = 0  # for each class: its rows, and those that are right
+        self._ranks = np.empty((3, 0))
+
+    def add(self, scores: Scores, Y: np.ndarray, P: np.ndarray) -> None:
+        """`scores` are those of this chunk."""
+        self._chunks.append(scores)
+        self._rows.append(len(Y))
+        if "r2" in scores:
+            with np.errstate(all="ignore"):
+                self._moments.append(np.array([Y.mean(axis=0), Y.var(axis=0), ((Y - P) ** 2).mean(axis=0)]))
+        if "balanced_accuracy" in scores:
+            counted = [np.bincount(Y + 1, rows, P.shape[1] + 1) for rows in (None, P.argmax(axis=1) == Y)]
+            self._classes += np.array(counted)
+        if "auc" in scores:
+            self._ranks = _rounded(_by_score(*np.hstack([self._ranks, [P[:, 1], Y == 1, Y != 1]])))
+
+    def scores(self) -> Scores:
+        if len(self._chunks) == 1:
+            return self._chunks[0]
+
+        def mean(values: Any) -> Any:
+            return np.average(np.array(values, float), axis=0, weights=self._rows)
+
+        with np.errstate(all="ignore"):
+            pooled = {name: mean([chunk[name] for chunk in self._chunks]) for name in self._chunks[0]}
+            if "r2" in pooled:
+                means = np.array(self._moments)[:, 0] - self._moments[0][0]
+                _, within, error = mean(self._moments)
+                spread = within + mean((means - mean(means)) ** 2)
+                pooled |= {"rmse": np.sqrt(error.mean()), "r2": _explained(error, spread)}
+        if "balanced_accuracy" in pooled:
+            rows, right = self._classes
+            pooled["balanced_accuracy"] = np.mean(right[rows > 0] / rows[rows > 0])
+        if "auc" in pooled:
+            pooled["auc"] = _area(*self._ranks[1:])
+        return _plain(pooled)
+
+
+def _rounded(ranks: np.ndarray) -> np.ndarray:
+    """Where there are too many scores, join neighbours that hold a tiny share of either class."""
+    if ranks.shape[1] <= 2 * RANKS:
+        return ranks
+    share = (ranks[1:] / np.maximum(ranks[1:].sum(axis=1, keepdims=True), 1)).mean(axis=0)
+    groups = np.floor((share.cumsum() - share / 2) * RANKS)  # by its middle, so a large tie stays alone
+    starts = np.flatnonzero(np.diff(groups, prepend=-1))
+    middles = (starts + np.append(starts[1:], len(groups)) - 1) // 2
+    return np.vstack([ranks[0, middles], np.add.reduceat(ranks[1:], starts, axis=1)])

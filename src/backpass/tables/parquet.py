@@ -1,15 +1,18 @@
-"""A Parquet file whose rows are read by the slice."""
+"""Reading and writing Parquet, some rows at a time."""
 
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any, cast
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from backpass.errors import InputError
 from backpass.tables.packing import check_expansion
+from backpass.tables.scratch import scratch_file
 from backpass.tables.sources import check_width
 
 
@@ -52,6 +55,30 @@ def sink(query: pl.LazyFrame, stream: Any, **settings: Any) -> None:
     finally:
         if faults:
             raise faults[0]
+
+
+def write_frames(frames: Iterator[pl.DataFrame], stream: Any) -> None:
+    """Write one or more frames as one file. polars cannot append, so they wait in a scratch file."""
+    first = next(frames)
+    if (second := next(frames, None)) is None:
+        sink(first.lazy(), stream)
+        return
+    sizes, empty = [], []
+
+    def spool(file: IO[bytes]) -> None:
+        for frame in chain([first, second], frames):
+            sizes.append(file.write(frame.write_ipc_stream(None, compression="lz4").getbuffer()))
+            empty.append(frame.clear())
+
+    with ExitStack() as cleanup:
+        file = scratch_file(cleanup, spool)
+        schema = pl.concat(empty, how="vertical_relaxed").schema  # parts may differ in a kept column's type
+
+        def spooled(*_: object) -> Iterator[pl.DataFrame]:
+            file.seek(0)
+            return (pl.read_ipc_stream(file.read(size)).cast(schema) for size in sizes)
+
+        sink(register_io_source(spooled, schema=schema), stream)
 
 
 @contextmanager

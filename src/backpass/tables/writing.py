@@ -4,7 +4,7 @@ import gzip
 import io
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from pathlib import Path
 from typing import IO, Any
@@ -14,6 +14,7 @@ import polars as pl
 
 from backpass.errors import InputError
 from backpass.files import replacing
+from backpass.tables.parquet import write_frames
 
 FORMATS = {"": "csv", ".csv": "csv", ".txt": "csv", ".tsv": "tsv", ".parquet": "parquet", ".pq": "parquet"}
 FORMATS |= {".jsonl": "jsonl", ".ndjson": "jsonl"}
@@ -33,13 +34,13 @@ def output_format(path: str | os.PathLike[str] | None) -> str:
     return FORMATS[suffix]
 
 
-def write_table(columns: Mapping[str, Any], path: str | os.PathLike[str] | None = None) -> None:
-    """Write columns of equal length, whole or not at all. Without a path, or for `-`, CSV goes to stdout."""
+def write_table(chunks: Iterable[Mapping[str, Any]], path: str | os.PathLike[str] | None = None) -> None:
+    """Write chunks of columns, whole or not at all. Without a path, or for `-`, CSV goes to stdout."""
     form = output_format(path)
-    frame = pl.DataFrame([_series(name, values) for name, values in columns.items()])
+    frames = (pl.DataFrame([_series(name, values) for name, values in chunk.items()]) for chunk in chunks)
     if path is None or os.fspath(path) == "-":
         sys.stdout.flush()
-        _write(frame, form, sys.stdout.buffer)
+        _write(frames, form, sys.stdout.buffer)
         sys.stdout.buffer.flush()
         return
     zipped = os.fspath(path).lower().endswith(".gz")
@@ -47,37 +48,39 @@ def write_table(columns: Mapping[str, Any], path: str | os.PathLike[str] | None 
         replacing(path) as raw,
         gzip.GzipFile("", "wb", 6, raw, mtime=0) if zipped else nullcontext(raw) as stream,
     ):
-        _write(frame, form, stream)
+        _write(frames, form, stream)
 
 
 def _series(name: str, values: Any) -> pl.Series:
     if isinstance(values, np.ndarray) and values.dtype.kind == "O":
         values = values.tolist()
     series = pl.Series(values, strict=False).alias(name)
+    if series.dtype == pl.Null:  # text, in a chunk that has none
+        return series.cast(pl.String)
     return series.fill_nan(None) if series.dtype.is_float() else series
 
 
-def _write(frame: pl.DataFrame, form: str, stream: IO[bytes] | gzip.GzipFile) -> None:
+def _write(frames: Iterator[pl.DataFrame], form: str, stream: IO[bytes] | gzip.GzipFile) -> None:
     """Python does the writing, so that a full disk or a closed pipe is an ordinary OSError."""
     if form == "parquet":
-        buffer = io.BytesIO()
-        frame.write_parquet(buffer)
-        stream.write(buffer.getbuffer())
+        write_frames(frames, stream)
         return
     separator = "\t" if form == "tsv" else ","
-    if form != "jsonl":
-        header = pl.DataFrame(
-            [_inert(pl.Series(str(place), [name])) for place, name in enumerate(frame.columns)]
-        )
-        stream.write(header.write_csv(include_header=False, separator=separator).encode())
-        frame = pl.DataFrame([_inert(series) for series in frame])
-    for block in frame.iter_slices(ROWS_PER_BLOCK):
-        buffer = io.BytesIO()
-        if form == "jsonl":
-            block.write_ndjson(buffer)
-        else:
-            block.write_csv(buffer, include_header=False, separator=separator)
-        stream.write(buffer.getbuffer())
+    for number, frame in enumerate(frames):
+        if form != "jsonl":
+            if not number:
+                header = pl.DataFrame(
+                    [_inert(pl.Series(str(place), [name])) for place, name in enumerate(frame.columns)]
+                )
+                stream.write(header.write_csv(include_header=False, separator=separator).encode())
+            frame = pl.DataFrame([_inert(series) for series in frame])
+        for block in frame.iter_slices(ROWS_PER_BLOCK):
+            buffer = io.BytesIO()
+            if form == "jsonl":
+                block.write_ndjson(buffer)
+            else:
+                block.write_csv(buffer, include_header=False, separator=separator)
+            stream.write(buffer.getbuffer())
 
 
 def _inert(series: pl.Series) -> pl.Series:
