@@ -1,10 +1,13 @@
 """The engine as a guest in someone's process: its cache, its threads and the memory that it touches."""
 
+import gc
+import mmap
 import os
 import subprocess
 import sys
 import textwrap
 import threading
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -54,6 +57,18 @@ def test_changed_sources_do_not_use_old_code(tmp_path, monkeypatch):
     cache.cached("entry", lambda: b"old")
     monkeypatch.setattr(cache, "_sources", lambda: b"an upgrade")
     assert cache.cached("entry", lambda: b"new") == b"new"
+
+
+def test_the_oldest_entries_make_way_and_other_files_stay(tmp_path, monkeypatch):
+    monkeypatch.setenv("BACKPASS_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(cache, "MOST_ENTRIES", 3)
+    (theirs := tmp_path / ("0" * cache.NAME_DIGITS)).write_text("someone else's")
+    for version in range(8):
+        for path in tmp_path.iterdir():
+            os.utime(path, (0, path.stat().st_mtime - 10))
+        cache.cached(str(version), lambda: b"kept")
+    assert theirs.exists() and len(set(tmp_path.iterdir()) - {theirs, tmp_path / "lock"}) == 3
+    assert [cache.cached(version, lambda: b"built") for version in "7650"] == [b"kept"] * 3 + [b"built"]
 
 
 def test_a_cache_that_cannot_be_written_is_done_without(tmp_path, monkeypatch):
@@ -149,6 +164,35 @@ def test_fits_and_predictions_in_parallel_threads_get_their_own_results():
     with ThreadPoolExecutor(6) as pool:
         assert list(pool.map(job, range(12))) == list(map(job, range(12)))
     assert sum(thread.name == "backpass-1" for thread in threading.enumerate()) == 1
+
+
+def test_many_fits_and_predictions_leave_no_memory_or_threads_behind():
+    X = np.random.default_rng(0).normal(size=(64, 8))
+    shared = Network([8, 16, 1], seed=0)
+
+    def held_after(rounds):
+        for count in range(rounds):
+            Network([8, 16, 1], n_jobs=2).fit(X, X[:, 0] > 0, epochs=1).predict(X)
+            shared.predict(X[: 1 + count % 64])
+        gc.collect()
+        return tracemalloc.get_traced_memory()[0], threading.active_count()
+
+    held_after(64)
+    tracemalloc.start()
+    try:
+        (memory_before, threads_before), (memory_after, threads_after) = held_after(64), held_after(256)
+    finally:
+        tracemalloc.stop()
+    assert memory_after - memory_before < 50_000 and threads_after <= threads_before
+
+
+@posix_only
+def test_rows_past_element_2_to_the_31_are_the_ones_that_are_read():
+    pages = mmap.mmap(-1, 4 * 17 << 27)  # only those that are written take memory
+    X = np.frombuffer(pages, np.float32).reshape(17, -1)[:, :5]
+    X[:] = np.random.default_rng(0).normal(size=X.shape)
+    nets = [Network([5, 4, 1], seed=0, dtype=np.float32).fit(x, X[:, 0] > 0, epochs=2) for x in (X, X.copy())]
+    assert np.array_equal(nets[0].predict(X), nets[1].predict(X.copy()))
 
 
 def test_the_callers_subnormals_survive_a_fit():
