@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 MOST_NAMES_LISTED = 12
+LONGEST_NAME = 200  # characters that are compared and shown
 
 
 class InputError(ValueError):
@@ -21,11 +22,12 @@ class TooLargeError(InputError, MemoryError):
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     """The error for a name that is not among `known`, with the nearest one."""
     by_folded = {choice.casefold(): choice for choice in known}
-    if nearest := get_close_matches(str(name).casefold(), by_folded, n=1):
-        return InputError(f"unknown {kind} {name!r}: did you mean {by_folded[nearest[0]]!r}?")
+    shown = f"{name!r:.{LONGEST_NAME}}"
+    if nearest := get_close_matches(str(name)[:LONGEST_NAME].casefold(), by_folded, n=1):
+        return InputError(f"unknown {kind} {shown}: did you mean {by_folded[nearest[0]]!r}?")
     listed = ", ".join(map(repr, list(by_folded.values())[:MOST_NAMES_LISTED]))
     more = ", ..." if len(by_folded) > MOST_NAMES_LISTED else ""
-    return InputError(f"unknown {kind} {name!r}: choose from {listed}{more}")
+    return InputError(f"unknown {kind} {shown}: choose from {listed}{more}")
 
 
 def require(condition: object, message: str) -> None:

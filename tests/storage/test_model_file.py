@@ -89,42 +89,6 @@ def test_foreign_and_newer_files_are_told_apart(made, path, monkeypatch):
         load(path)
 
 
-def places(plain):
-    for key in plain if isinstance(plain, dict) else range(len(plain)):
-        yield plain, key
-        if isinstance(plain[key], dict | list):
-            yield from places(plain[key])
-
-
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_forged_file_with_a_true_checksum_works_or_is_refused(made, kind, path):
-    made[kind].save(path)
-    true, random = model_file.read(path), np.random.default_rng(0)
-    strange = [None, -1, 0, 10**12, 0.5, "x", [], {}, [[]], True]
-    for trial in range(150):
-        record = copy.deepcopy(true)
-        if trial % 3:
-            spots = list(places(record.details))
-            holder, key = spots[random.integers(len(spots))]
-            holder[key] = strange[random.integers(len(strange))]
-        else:
-            array = record.arrays[name := str(random.choice(list(record.arrays)))]
-            record.arrays[name] = [
-                array[:-1],
-                array[..., :-1],
-                array * 1e9,
-                -array,
-                array[None],
-                array.astype("d"),
-            ][trial // 3 % 6]
-        model_file.write(record, path)
-        try:
-            assert len(outputs(kind, load(path))) == len(X)
-        except InputError as refusal:
-            assert str(refusal)
-
-
 def test_a_failed_save_leaves_the_old_file(made, path, monkeypatch):
     def full(_):
         raise OSError(28, "No space left on device")

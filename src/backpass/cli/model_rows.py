@@ -37,13 +37,10 @@ def spec_of_row(path: Path, data: Path, row: int, target: str | None) -> Spec:
 def _bare_spec(path: Path, record: model_file.Record, data: Path, row: int, target: str | None) -> Spec:
     """The file's columns are the inputs in order, and the targets come last unless one is named."""
     with model_file.understood(path):
-        weights = stored.weights_from(stored.architecture_from(record.details["architecture"]), record.arrays)
-        labels = record.details.get("attributes", {}).get("classes_")
-        classes = labels and stored.labels_from(labels["array"])
-    table, (inputs, *_, outputs) = (
-        reading.read(data, reading.read_options({}, target=target)),
-        weights.architecture.sizes,
-    )
+        weights = stored.network_from(record.details["architecture"], record.arrays)
+        inputs, *_, outputs = weights.architecture.sizes
+        classes = stored.classes_from(record.details, outputs)
+    table = reading.read(data, reading.read_options({}, target=target))
     targets = [column_named(table, target)] if target else table.columns[inputs:]
     features: list[Any] = [table.values[column.name] for column in table.columns if column not in targets]
     fits = len(features) == inputs and len(targets) in (1, outputs)

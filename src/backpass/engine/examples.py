@@ -2,7 +2,7 @@
 
 import copy
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from backpass.errors import InputError, require
 from backpass.maths.architecture import Architecture
 
 SCAN_NUMBERS = 1 << 17  # checked at a time, so that the check's temporary stays in cache
+COPY_NUMBERS = 1 << 18  # copied at a time, so that Ctrl-C is noticed and a transpose stays in cache
 SAMPLE_ROWS = 64  # looked at to see how many of the inputs are zeros
 RAMP_ZEROS = 0.7
 
@@ -23,23 +24,83 @@ def is_sparse(X: Any) -> bool:
     return sparse is not None and sparse.issparse(X)
 
 
-def refuse_masked(given: Any, name: str) -> None:
+def sparse_rows(X: Any, name: str) -> Any:
+    """Any sparse format as CSR, checked first: SciPy's conversions follow a wrong index out of bounds."""
+    require(X.ndim == 2, f"a sparse {name} must have rows and columns, but its shape is {X.shape}")
+    try:
+        if X.format in ("csr", "csc", "bsr"):
+            _check_compressed(X)
+            return X.tocsr()
+        if X.format in ("coo", "dia"):  # their constructors check them
+            X = type(X)((X.data, X.coords if X.format == "coo" else X.offsets), X.shape)
+        elif X.format == "lil":
+            paired = len(X.rows) == X.shape[0] and list(map(len, X.rows)) == list(map(len, X.data))
+            require(paired, "each of its rows must list as many columns as values")
+        _check_compressed(X := X.tocsr())
+    except (OverflowError, TypeError, ValueError) as error:
+        raise InputError(f"the sparse {name} is malformed: {error}") from None
+    return X
+
+
+def _check_compressed(X: Any) -> None:
+    """SciPy's own `check_format` edits the matrix, and passes any indptr that ends in 0."""
+    starts, indices, in_blocks = np.asarray(X.indptr), np.asarray(X.indices), X.format == "bsr"
+    flat = (starts.ndim, indices.ndim, np.ndim(X.data)) == (1, 1, 3 if in_blocks else 1)
+    require(
+        flat and starts.dtype.kind == indices.dtype.kind == "i", "its arrays have the wrong shape or type"
+    )
+    major, minor = X.shape[::-1] if X.format == "csc" else X.shape
+    if in_blocks:
+        height, width = X.blocksize
+        require(height * width and major % height == minor % width == 0, "its blocks do not tile it")
+        major, minor = major // height, minor // width
+    rising = len(starts) == major + 1 and starts[0] == 0 and (starts[1:] >= starts[:-1]).all()
+    sound = rising and starts[-1] <= min(len(indices), len(X.data))
+    require(sound, "its indptr does not rise from 0 to its count of values")
+    used = indices[: starts[-1]]
+    inside = not len(used) or 0 <= used.min() <= used.max() < minor
+    require(inside, f"its indices must lie from 0 to {minor - 1}")
+
+
+def as_dense(given: Any, name: str) -> Any:
+    """A sparse matrix as an array, and anything else as it is."""
+    return sparse_rows(given, name).toarray() if is_sparse(given) else given
+
+
+def convertible(given: Any, name: str) -> Any:
+    """`given` in a form that other libraries convert safely: they drop a mask, and trust sparse indices."""
     if hasattr(type(given), "filled") and np.ma.is_masked(given):
         raise InputError(f"{name} has masked values: fill them or leave their rows out")
+    return sparse_rows(given, name) if is_sparse(given) else given
+
+
+def row_slices(array: np.ndarray, most: int) -> Iterator[slice]:
+    """Runs of rows that hold about `most` numbers each."""
+    step = max(1, most * len(array) // max(1, array.size))
+    return (slice(first, first + step) for first in range(0, len(array), step))
+
+
+def _copied(array: np.ndarray, dtype: Any) -> np.ndarray:
+    if array.size <= COPY_NUMBERS:
+        return np.array(array, dtype, order="C")
+    rows = np.empty(array.shape, dtype)
+    for part in row_slices(array, COPY_NUMBERS):
+        rows[part] = array[part]
+    return rows
 
 
 def numbers(given: Any, dtype: Any, name: str) -> np.ndarray:
     """An array of that precision, which is `given` itself where possible."""
     if type(given) is np.ndarray and given.dtype == dtype:
         return given
-    refuse_masked(given, name)
+    given = convertible(given, name)
     try:
         array = np.asarray(given)
         if array.dtype.kind not in "biufO":
             raise TypeError(f"its dtype is {array.dtype}")
         with np.errstate(over="ignore"):  # what does not fit becomes infinite, and is refused as that
-            return array.astype(dtype, copy=False)
-    except (TypeError, ValueError) as error:
+            return array if array.dtype == dtype else _copied(array, dtype)
+    except (OverflowError, TypeError, ValueError) as error:
         raise InputError(f"{name} must be a rectangular array of real numbers: {error}") from None
 
 
@@ -48,11 +109,10 @@ def all_finite(array: np.ndarray) -> bool:
 
 
 def require_finite(array: np.ndarray, name: str, place: Callable[[int], Any] | None = None) -> None:
-    step = max(1, SCAN_NUMBERS * len(array) // max(1, array.size))
-    for first in range(0, len(array), step):
-        if not all_finite(part := array[first : first + step]):
+    for rows in row_slices(array, SCAN_NUMBERS):
+        if not all_finite(part := array[rows]):
             row, *rest = np.argwhere(~np.isfinite(part))[0].tolist()
-            index = (first + row, *rest)
+            index = (rows.start + row, *rest)
             what = "NaN" if np.isnan(array[index]) else f"infinity or a value too large for {array.dtype}"
             raise InputError(
                 f"Input {name} contains {what}, first at {list(place(index[0]) if place else index)}"
@@ -63,7 +123,7 @@ def _with_adjacent_columns(array: np.ndarray) -> np.ndarray:
     """Rows may lie any distance apart, so a slice of rows or columns is not copied."""
     if array.flags.aligned and (array.strides[1] == array.itemsize or array.shape[1] == 1):
         return array
-    return np.array(array, order="C")
+    return _copied(array, array.dtype)
 
 
 class Inputs:
@@ -85,20 +145,7 @@ class Inputs:
 
     def _take_sparse(self, X: Any, dtype: np.dtype) -> None:
         require(X.shape[1] < 2**31, f"a sparse X may have at most 2^31 columns, not {X.shape[1]:,}")
-        if X.format in ("csr", "csc"):
-            major, minor = X.shape if X.format == "csr" else X.shape[::-1]
-            starts, indices = np.asarray(X.indptr), np.asarray(X.indices)
-            rising = starts.shape == (major + 1,) and starts[0] == 0 and (starts[1:] >= starts[:-1]).all()
-            sound = rising and starts[-1] <= min(len(indices), len(X.data))
-            used = indices[: starts[-1]] if sound else indices
-            require(
-                sound, "the sparse X is malformed: its indptr does not rise from 0 to its count of values"
-            )
-            require(
-                not len(used) or 0 <= used.min() <= used.max() < minor,
-                f"the sparse X is malformed: its indices must lie from 0 to {minor - 1}",
-            )
-        X = X.tocsr()
+        X = sparse_rows(X, "X")
         self.starts = np.array(X.indptr, np.int64)
         self.indices = np.ascontiguousarray(X.indices[: self.starts[-1]], np.int32)
         self.values = np.ascontiguousarray(numbers(X.data[: self.starts[-1]], dtype, "X"))

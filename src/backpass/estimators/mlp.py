@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from backpass.engine.examples import Examples, all_finite, refuse_masked, row_weights
+from backpass.engine.examples import Examples, all_finite, convertible, row_weights
 from backpass.engine.predictor import predict
 from backpass.engine.trainer import Cost, Settings
 from backpass.engine.weights import PRECISIONS, Weights
@@ -154,6 +154,7 @@ class BaseMLP(OnnxMixin, WithWeights):
         else:
             weights = self._present_weights(self._dtype(), to_train=True)
             weights.require_finite()
+            self.__dict__.setdefault("t_", 0)  # weights that were assigned have no history
         rows = self._row_weights(y, sample_weight, incremental)
         examples = Examples(weights.architecture, weights.dtype, X, Y, rows, checked=not fresh)
         if fresh:
@@ -165,8 +166,7 @@ class BaseMLP(OnnxMixin, WithWeights):
         return weights, examples
 
     def _checked_pair(self, X: Any, y: Any, fresh: bool) -> tuple[Any, Any]:
-        refuse_masked(X, "X")
-        refuse_masked(y, "y")
+        X, y = convertible(X, "X"), convertible(y, "y")
         usual = _is_plain(X) and type(y) is np.ndarray and y.shape == X.shape[:1]
         numeric = not hasattr(self, "class_weight")
         usual = usual and ((y.dtype.kind in "iuf" and all_finite(y)) if numeric else y.dtype.kind in "biuU")
@@ -242,7 +242,7 @@ class BaseMLP(OnnxMixin, WithWeights):
         usual = weights and type(X) is np.ndarray and X.dtype == weights.dtype and X.ndim == 2 and len(X)
         if not (usual and self._expects(X) and self._holds(weights)):
             check_is_fitted(self)
-            refuse_masked(X, "X")
+            X = convertible(X, "X")
             if not (_is_plain(X) and self._expects(X)):
                 X = validate_data(self, X, reset=False, **_ARRAY_CHECKS)
             weights = self._present_weights(X.dtype if X.dtype.itemsize == 8 else self._dtype())

@@ -24,9 +24,13 @@ CLIPPED_LOSSES = {dtype: CrossEntropy(ceiling=-math.log(np.finfo(dtype).eps)) fo
 
 def _labels(y: Any) -> np.ndarray:
     """The sorted classes. scikit-learn judges any y that might not be labels at all."""
-    return (
-        np.unique(y) if type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuU" else unique_labels(y)
-    )
+    if type(y) is np.ndarray and y.ndim == 1:
+        if y.dtype.kind in "biuU":
+            return np.unique(y)
+        # Sorting millions of Python strings is slow, and Ctrl-C waits for it.
+        if y.dtype.kind == "O" and set(map(type, y)) == {str}:
+            return np.array(sorted(set(y)))
+    return unique_labels(y)
 
 
 class MLPClassifier(ClassifierMixin, BaseMLP):

@@ -18,8 +18,5 @@ class OnnxMixin:
         from backpass.models.exporting import drop_in_graph
 
         check_is_fitted(self)
-        weights, multilabel = (
-            self._present_weights(self._dtype()),
-            getattr(self, "_label_form", "column") != "column",
-        )
-        drop_in_graph(weights, getattr(self, "classes_", None), multilabel).write(path)
+        weights = self._present_weights(self._dtype())
+        drop_in_graph(weights, getattr(self, "classes_", None), vars(self)).write(path)

@@ -1,8 +1,12 @@
 """A fitted drop-in as a model file's record. The optimizer's state goes too, so `partial_fit` can go on."""
 
+from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from backpass.engine.parameters import Parameters
+from backpass.engine.threads import check_n_jobs
 from backpass.errors import require
 from backpass.estimators.mlp_epochs import Descent
 from backpass.estimators.plain import from_plain, to_plain
@@ -10,15 +14,27 @@ from backpass.models import stored
 from backpass.storage.model_file import Record
 from backpass.training.stopping import Plateau
 
-ATTRIBUTES = (
-    *("classes_", "_label_form", "feature_names_in_", "n_features_in_", "out_activation_", "n_iter_", "t_"),
-    *("loss_", "loss_curve_", "best_loss_", "validation_scores_", "best_validation_score_"),
-)
+# Each with its form, as `stored.require_form` takes it.
+ATTRIBUTES: dict[str, Any] = {
+    "classes_": np.ndarray,
+    "_label_form": str,
+    "feature_names_in_": np.ndarray,
+    "n_features_in_": int,
+    "out_activation_": str,
+    "n_iter_": int,
+    "t_": int,
+    "loss_": Real,
+    "loss_curve_": [Real],
+    "best_loss_": Real | None,
+    "validation_scores_": list | None,
+    "best_validation_score_": Real | None,
+}
 MOST_SLOTS = 2
 
 
 def record_of(mlp: Any) -> Record:
     weights = mlp._present_weights(mlp._dtype(), to_train=True)
+    weights.require_finite()
     arrays = stored.weight_arrays(weights)
     details: dict[str, Any] = {
         "architecture": stored.architecture_record(weights.architecture),
@@ -42,15 +58,18 @@ def restore(kind: type, record: Record) -> Any:
     details = record.details
     mlp = kind(**{name: from_plain(plain) for name, plain in details["parameters"].items()})
     attributes = details["attributes"]
-    vars(mlp).update({name: from_plain(attributes[name]) for name in ATTRIBUTES if name in attributes})
-    weights = stored.weights_from(stored.architecture_from(details["architecture"]), record.arrays)
+    for name in filter(attributes.__contains__, ATTRIBUTES):
+        setattr(mlp, name, value := from_plain(attributes[name]))
+        stored.require_form(value, ATTRIBUTES[name], name)
+    weights = stored.network_from(details["architecture"], record.arrays)
     sizes = weights.architecture.sizes
     require(
         mlp._architecture(sizes, weights.dtype) == weights.architecture, "its settings contradict its layers"
     )
     require(mlp.n_features_in_ == sizes[0], "its count of features contradicts its layers")
     if record.kind == "mlp_classifier":
-        require(max(2, len(mlp.classes_)) == max(2, sizes[-1]), "its classes contradict its layers")
+        require(stored.classes_from(details, sizes[-1]) is not None, "it has no classes")
+    check_n_jobs(mlp.n_jobs)
     mlp._adopt(weights)
     if state := details["descent"]:
         require(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from backpass.engine.examples import numbers
 from backpass.engine.weights import PRECISIONS, Weights
 from backpass.errors import InputError, require
 from backpass.maths.activations import activation
@@ -35,7 +36,14 @@ class WithWeights(BaseEstimator, ABC):
         self.n_layers_, self.n_outputs_ = len(weights.W) + 1, weights.architecture.sizes[-1]
 
     def _dtype(self) -> np.dtype:
-        return PRECISIONS[getattr(self.coefs_[0], "dtype", None) != PRECISIONS[0]]
+        layers = self._listed("coefs_")
+        return PRECISIONS[getattr(layers[0], "dtype", None) != PRECISIONS[0]]
+
+    def _listed(self, name: str) -> list[Any]:
+        given = getattr(self, name)
+        layers = list(given) if np.iterable(given) else []
+        require(layers, f"{name} must be a list with an array for each layer")
+        return layers
 
     def _present_weights(self, dtype: np.dtype, to_train: bool = False) -> Weights:
         """`coefs_` and `intercepts_` as they stand. They are copied unless they are the engine's views."""
@@ -43,10 +51,8 @@ class WithWeights(BaseEstimator, ABC):
         usable = ours and ours.dtype == dtype and self._holds(ours)
         if usable and (not to_train or ours.architecture.loss == self._loss(dtype)):
             return ours
-        W, b = [np.asarray(W) for W in self.coefs_], [np.asarray(b) for b in self.intercepts_]
-        require(
-            W and all(matrix.ndim == 2 for matrix in W), "coefs_ must list a fan_in x fan_out matrix a layer"
-        )
+        W, b = ([numbers(x, dtype, name) for x in self._listed(name)] for name in ("coefs_", "intercepts_"))
+        require(all(matrix.ndim == 2 for matrix in W), "coefs_ must list a fan_in x fan_out matrix a layer")
         sizes: list[Any] = [
             getattr(self, "n_features_in_", len(W[0])),
             *(matrix.shape[1] for matrix in W[:-1]),
@@ -57,9 +63,8 @@ class WithWeights(BaseEstimator, ABC):
         require(given == wanted, f"coefs_ has the shapes {given}, where {wanted} would fit together")
         counts, units = [x.size for x in b], list(architecture.sizes[1:])
         require(counts == units, f"intercepts_ has the sizes {counts}, where coefs_ needs {units}")
-        copy = (
-            None if to_train else self.__dict__.get("_copy")
-        )  # it keeps the engine's set-up from call to call
+        # A kept copy keeps the engine's set-up from call to call.
+        copy = None if to_train else self.__dict__.get("_copy")
         if not (copy and (copy.architecture, copy.dtype) == (architecture, dtype)):
             copy = Weights(architecture, dtype)
         if not to_train:
@@ -69,6 +74,7 @@ class WithWeights(BaseEstimator, ABC):
     def _holds(self, weights: Weights) -> bool:
         return (
             self._built_with == (self.activation, self.out_activation_)
+            and type(self.coefs_) is type(self.intercepts_) is list
             and len(self.coefs_) == len(self.intercepts_) == len(weights.W)
             and all(map(operator.is_, self.coefs_, weights.W))
             and all(map(operator.is_, self.intercepts_, weights.b))

@@ -10,6 +10,8 @@ from backpass.maths import losses
 from backpass.maths.activations import ACTIVATIONS, Activation, activation
 from backpass.maths.losses import Loss
 
+MOST_LAYERS = 1000
+
 
 @dataclass(frozen=True)
 class Architecture:
@@ -38,6 +40,7 @@ class Architecture:
     def __post_init__(self) -> None:
         sizes = list(self.sizes)
         require(len(sizes) >= 2, f"a network needs at least two sizes, its inputs and outputs, not {sizes}")
+        require(len(sizes) <= 1 + MOST_LAYERS, f"a network has at most {MOST_LAYERS:,} layers")
         require(min(sizes) >= 1, f"every layer needs at least one unit, but the sizes are {sizes}")
         require(
             len(self.activations) == len(sizes) - 1,

@@ -24,6 +24,7 @@ TOLERANCE = 0.02  # by more than this share of its parts' total size
 NEGLIGIBLE = 1e-5  # of a network's output: about what float32 resolves
 CHUNK_POINTS = 384  # on paths at a time, so that a layer's numbers stay in cache
 CHUNK_CELLS = 1 << 20
+DATES = -62_135_596_800, 253_402_300_799  # the first and the last second that Python can write
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +105,9 @@ def _typical_row(encoding: Encoding) -> tuple[Table, dict[str, Any]]:
             values[name] = Categories(np.array([-1 if level is None else 0], np.int32), [level or ""])
             shown[name] = [level]
         else:
-            value = medians[name] if column.kind == "number" else np.floor(medians[name])
+            value = float(medians[name] if column.kind == "number" else np.floor(medians[name]))
+            is_written = column.kind != "date" or DATES[0] <= value <= DATES[1]
+            require(is_written, f"the typical {name!r} is not in the years 1 to 9999: give a baseline row")
             values[name] = np.array([value])
             shown[name] = [value if column.kind == "number" else cell(column.kind, value)]
     return Table(encoding.columns, values, 1), shown

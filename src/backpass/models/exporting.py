@@ -1,6 +1,6 @@
 """Each kind of model as an ONNX graph. docs/export.md describes the inputs and outputs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -31,12 +31,11 @@ def graph_of(record: Record) -> Graph:
     """For whatever a model file holds."""
     if record.kind == "table":
         return table_graph(TableModel.from_record(record))
-    weights = stored.weights_from(stored.architecture_from(record.details["architecture"]), record.arrays)
+    weights = stored.network_from(record.details["architecture"], record.arrays)
     if record.kind == "network":
         return network_graph(weights)
-    attributes = record.details["attributes"]
-    classes = stored.labels_from(attributes["classes_"]["array"]) if "classes_" in attributes else None
-    return drop_in_graph(weights, classes, attributes.get("_label_form", "column") != "column")
+    classes = stored.classes_from(record.details, weights.architecture.sizes[-1])
+    return drop_in_graph(weights, classes, record.details["attributes"])
 
 
 def _outputs(weights: Weights, X: Any) -> Any:
@@ -56,7 +55,8 @@ def network_graph(weights: Weights) -> Graph:
     return graph
 
 
-def drop_in_graph(weights: Weights, classes: np.ndarray | None, multilabel: bool) -> Graph:
+def drop_in_graph(weights: Weights, classes: np.ndarray | None, attributes: Mapping[str, Any]) -> Graph:
+    multilabel = attributes.get("_label_form", "column") != "column"
     (graph, A), outputs = _bare(weights), weights.architecture.sizes[-1]
     if classes is None:
         _give_numbers(graph, A, outputs, flat=outputs == 1)

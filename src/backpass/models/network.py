@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from backpass.engine.examples import Examples, Inputs, is_sparse, numbers
+from backpass.engine.examples import Examples, Inputs, as_dense, numbers
 from backpass.engine.parameters import Parameters
 from backpass.engine.predictor import predict
 from backpass.engine.threads import check_n_jobs
@@ -30,6 +30,9 @@ from backpass.training.members import Epoch
 
 if TYPE_CHECKING:
     from backpass.explain.explanation import Explanation
+
+PASS_WORK = 1 << 29  # multiplications in a NumPy pass, about 50 ms, between which Ctrl-C is noticed
+PASS_UNITS = 1 << 19  # and its most activations, so that it stays in cache
 
 Activations = str | Activation | Sequence[str | Activation]
 
@@ -179,18 +182,25 @@ class Network:
         """
         weights, (inputs, *_, outputs) = self._weights, self.architecture.sizes
         weights.require_finite()
-        X = Inputs(X.toarray() if is_sparse(X) else X, inputs, weights.dtype).finite()
+        X = Inputs(as_dense(X, "X"), inputs, weights.dtype).finite()
         if Y is not None:
             require(output is None, "give Y for the loss's gradient or output for an output's, not both")
-            return whole_pass(weights, X, self._examples(X, Y, None).Y)[1].T.astype(weights.dtype)
+            Y = self._examples(X, Y, None).Y
         require(
             output is None or (isinstance(output, Integral) and 0 <= output < outputs),
             f"output must be a whole number from 0 to {outputs - 1}, not {output!r}",
         )
-        network = Pass(weights)
-        A = network.outputs(network.first_Z(X.T))
-        units = A.argmax(axis=0) if output is None else np.full(len(X), output)
-        return network.input_slopes(network.first_dZ(units)).T
+        network, slopes = Pass(weights), np.empty(X.shape, weights.dtype)
+        step = 1 + min(PASS_WORK // self.architecture.parameters, PASS_UNITS // sum(self.architecture.sizes))
+        for first in range(0, len(X), step):
+            rows = slice(first, first + step)
+            if Y is None:
+                A = network.outputs(network.first_Z(X[rows].T))
+                units = A.argmax(axis=0) if output is None else np.full(A.shape[1], output)
+                slopes[rows] = network.input_slopes(network.first_dZ(units)).T
+            else:
+                slopes[rows] = whole_pass(weights, X[rows], Y[rows])[1].T
+        return slopes
 
     def _differentiate(
         self, X: Any, Y: Any, l2: float, reduction: str, sample_weight: Any
@@ -287,6 +297,7 @@ class Network:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one safetensors file, which `backpass.load` opens."""
+        self._weights.require_finite()
         details = {"architecture": stored.architecture_record(self.architecture)}
         model_file.write(model_file.Record("network", details, stored.weight_arrays(self._weights)), path)
 
@@ -301,8 +312,8 @@ class Network:
 
     @classmethod
     def from_record(cls, record: model_file.Record) -> Self:
-        architecture = stored.architecture_from(record.details["architecture"])
-        return cls.__new__(cls)._hold(stored.weights_from(architecture, record.arrays))
+        """The network that `backpass.load` read."""
+        return cls.__new__(cls)._hold(stored.network_from(record.details["architecture"], record.arrays))
 
 
 def _matrix(given: Any, name: str) -> np.ndarray:

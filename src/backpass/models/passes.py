@@ -60,10 +60,15 @@ def one_thread() -> AbstractContextManager[Any]:
     return threadpool_limits(1, "blas")
 
 
+def target_rows(Y: np.ndarray, weights: Weights) -> np.ndarray:
+    """Examples x outputs, from that or from class numbers."""
+    return Y[:, None] == np.arange(weights.architecture.sizes[-1]) if Y.ndim == 1 else Y
+
+
 def whole_pass(weights: Weights, X: np.ndarray, Y: np.ndarray) -> tuple[Trace, np.ndarray]:
     """Every number of a pass, and dA[0]. X and Y have a row an example, and Y may hold class numbers."""
     equations = Propagation(weights.architecture)
-    Y = Y[:, None] == np.arange(weights.architecture.sizes[-1]) if Y.ndim == 1 else Y
+    Y = target_rows(Y, weights)
     ones = np.ones(len(X), weights.dtype)
     t = equations.run([W.T for W in weights.W], weights.b, X.T, Y.T.astype(weights.dtype), ones)
     return t, equations.dA(t, 0)

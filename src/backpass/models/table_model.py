@@ -2,17 +2,18 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from backpass.engine.examples import Inputs, is_sparse
+from backpass.engine.examples import Inputs, all_finite, as_dense, is_sparse
 from backpass.engine.predictor import predict
 from backpass.engine.ramps import Ramps
 from backpass.engine.weights import Weights
 from backpass.errors import require
 from backpass.models import stored
+from backpass.models.recipe import MOST_MEMBERS
 from backpass.models.targets import Target
 from backpass.reports import metrics
 from backpass.storage import model_file
@@ -21,6 +22,11 @@ from backpass.tables.encoding import Encoding, SparseEncoding, encoding_from
 from backpass.tables.frames import from_frame
 
 FLOAT32 = np.dtype(np.float32)
+# What is read of the JSON that a model carries along, as `stored.require_form` takes it.
+_SCORES = {str: int | float | None}
+SUMMARY = {"rows": int, "left_out": {str: str}, "training_loss": [int | float | None]}
+METRICS = {"rows": int, "model": _SCORES, "baseline": _SCORES}
+ESTIMATOR = {"features": int, "names": list | None, "flat": bool}
 
 
 class Fitted(NamedTuple):
@@ -90,21 +96,37 @@ class TableModel:
     @classmethod
     def from_record(cls, record: model_file.Record) -> "TableModel":
         details, arrays = record.details, record.arrays
+        require(all(map(all_finite, arrays.values())), "it holds a NaN or an infinity")
         encoding, target = encoding_from(details["encoding"], arrays), Target.from_record(details["target"])
-        width, members = cls(encoding, target, (), {}).width, []
-        for number, layers in enumerate(details["members"], 1):
-            weights = stored.weights_from(stored.architecture_from(layers), arrays, f"member{number}.")
-            ramps = (
-                Ramps(arrays[f"member{number}.ramps"].astype(FLOAT32), width)
-                if isinstance(encoding, Encoding)
-                else None
-            )
-            first, *_, last = weights.architecture.sizes
-            fits = (first, last, weights.dtype) == (ramps.count if ramps else width, target.outputs, FLOAT32)
-            require(fits, f"member {number} does not fit the encoding and the target")
-            members.append(Fitted(weights, ramps))
-        require(members, "it has no members")
-        return cls(encoding, target, tuple(members), dict(details["summary"]), dict(details["estimator"]))
+        model = cls(encoding, target, (), details["summary"], details["estimator"])
+        model._check_details()
+        listed = details["members"]
+        require(1 <= len(listed) <= MOST_MEMBERS, f"it must have from 1 to {MOST_MEMBERS:,} members")
+        members = (model._member(layers, arrays, number) for number, layers in enumerate(listed, 1))
+        return replace(model, members=tuple(members))
+
+    def _check_details(self) -> None:
+        stored.require_form(self.summary, SUMMARY, "summary")
+        if scores := self.summary["metrics"]:
+            stored.require_form(scores, METRICS, "metrics")
+            require(scores["model"].keys() == scores["baseline"].keys(), "its metrics do not pair up")
+        stored.require_form(self.estimator, ESTIMATOR, "estimator")
+        stored.require_form(self.estimator["names"] or [], [str], "names")
+        if isinstance(self.encoding, Encoding):
+            used = {column.name for column in self.encoding.columns}
+            require(used <= set(self.column_names), "its names contradict its columns")
+            inside = all(column.position < column.width for column in self.encoding.columns)
+            require(inside, "a column lies outside its table")
+
+    def _member(self, layers: Mapping[str, Any], arrays: Mapping[str, np.ndarray], number: int) -> Fitted:
+        weights, ramps = stored.network_from(layers, arrays, f"member{number}."), None
+        if isinstance(self.encoding, Encoding):
+            ramps = Ramps(arrays[f"member{number}.ramps"].astype(FLOAT32), self.width)
+        first, *_, last = weights.architecture.sizes
+        wanted = ramps.count if ramps else self.width, self.target.outputs, self.target.activation, FLOAT32
+        fits = (first, last, weights.architecture.output, weights.dtype) == wanted
+        require(fits, f"member {number} does not fit the encoding and the target")
+        return Fitted(weights, ramps)
 
 
 def encoded(encoding: Encoding | SparseEncoding, data: Any) -> Any:
@@ -116,7 +138,7 @@ def encoded(encoding: Encoding | SparseEncoding, data: Any) -> Any:
     if direct and data.shape[1:] == (encoding.columns[0].width,) and not np.isinf(data).any():
         return encoding.array_matrix(data)
     if is_sparse(data):
-        return encoded(encoding, data.toarray())
+        return encoded(encoding, as_dense(data, "X"))
     table = typed(encoding, data)
     assert table
     return encoding.matrix(table.values, table.rows)
@@ -128,7 +150,7 @@ def typed(encoding: Encoding | SparseEncoding, data: Any) -> Table | None:
         return None
     if isinstance(data, Table):
         return data
-    return from_frame(data.toarray() if is_sparse(data) else data, known=encoding.columns)
+    return from_frame(as_dense(data, "X"), known=encoding.columns)
 
 
 def scores(

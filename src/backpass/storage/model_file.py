@@ -13,12 +13,15 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from backpass.errors import InputError
+from backpass.errors import InputError, require
 from backpass.files import replacing
 
 FORMAT = 1
 KEY = "backpass"  # the only one, since safetensors writes several in a random order
 DTYPES = ("F32", "F64")
+MOST_HEADER_BYTES = 100_000_000  # safetensors reads no more
+ENTRY_BYTES = 150  # of the header, at most, for a tensor's name, type, shape and place
+LONGEST_CAUSE = 300  # characters of a message, which may quote the file
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ def _checksum(document: dict[str, Any], arrays: dict[str, np.ndarray]) -> str:
     digest = hashlib.sha256(_text(document).encode())
     for name, array in sorted(arrays.items()):
         digest.update(_text([name, array.dtype.name, array.shape]).encode())
-        digest.update(array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes())
+        digest.update(array.astype(array.dtype.newbyteorder("<"), copy=False).data)
     return digest.hexdigest()
 
 
@@ -47,6 +50,8 @@ def write(record: Record, path: str | os.PathLike[str]) -> None:
     arrays = {name: np.ascontiguousarray(array) for name, array in record.arrays.items()}
     document = {"format": FORMAT, "kind": record.kind, "model": record.details}
     metadata = {KEY: _text(document | {"sha256": _checksum(document, arrays)})}
+    too_large = f"a model file's header holds {MOST_HEADER_BYTES:,} bytes: use fewer columns or categories"
+    require(len(_text(metadata)) + ENTRY_BYTES * len(arrays) <= MOST_HEADER_BYTES, too_large)
     with replacing(path) as stream:
         stream.write(safetensors.numpy.save(arrays, metadata))
 
@@ -67,6 +72,7 @@ def read(path: str | os.PathLike[str]) -> Record:
         if KEY not in (metadata := file.metadata() or {}):
             raise _Refusal(f"{path} is a safetensors file, but not one that backpass saved")
         document = json.loads(metadata[KEY])
+        require(type(document["format"]) is int and document["format"] >= 1, "its format is unknown")
         if document["format"] > FORMAT:
             raise _Refusal(
                 f"{path} has format {document['format']}, and this backpass reads up to {FORMAT}: "
@@ -102,4 +108,4 @@ def understood(path: str | os.PathLike[str]) -> Iterator[None]:
         safetensors.SafetensorError,
     ) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise InputError(f"{path} is cut short, damaged or altered: {cause}") from None
+        raise InputError(f"{path} is cut short, damaged or altered: {cause!s:.{LONGEST_CAUSE}}") from None

@@ -1,0 +1,121 @@
+"""A file with a true checksum may say anything. Whatever is done with it gives a result or an InputError."""
+
+import copy
+import random
+from contextlib import chdir, suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from mutating import mutate
+from storage.examples import INPUTS, NUMBER, TABLE, X, outputs
+from typer.main import get_command
+
+from backpass import InputError, Network, cli, load
+from backpass.storage import model_file
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+FILES = {path.stem: path for path in sorted(Path(__file__).with_name("format1").glob("*.safetensors"))}
+BACKPASS = get_command(cli.build())
+ARRAY_CHANGES = [
+    lambda x: x[:-1],
+    lambda x: x[..., :-1],
+    lambda x: x[:0],
+    lambda x: x[None],
+    lambda x: x.T,
+    lambda x: x.astype("f" if x.dtype == "d" else "d"),
+    *(lambda x, factor=factor: x * factor for factor in (-1, 0, 1e9, 1e36, np.nan)),
+]
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path):
+    with chdir(tmp_path):
+        yield
+
+
+def forge(record, chance):
+    if chance.randrange(5):
+        return mutate(record.details, chance)
+    name, change = chance.choice(list(record.arrays)), chance.randrange(len(ARRAY_CHANGES))
+    record.arrays[name] = ARRAY_CHANGES[change](record.arrays[name])
+    return f"{name}: change {change}"
+
+
+def uses(kind):
+    """Each way of using the file m."""
+    is_table = kind in ("classifier", "regressor")
+    y = list("abc") * 20 if kind == "mlp_classifier" else NUMBER > 0.5 if is_table else NUMBER
+    (pd.DataFrame(TABLE) if is_table else pd.DataFrame(X, columns=["p", "q"])).assign(y=y)[:9].to_csv(
+        "rows.csv", index=False
+    )
+
+    def predict():
+        model = load("m")
+        assert len(outputs(kind, model)) == model.predict(INPUTS.get(kind, X)).shape[0] == len(X)
+        if hasattr(model, "partial_fit"):
+            with suppress(ValueError):  # scikit-learn's own word on a parameter
+                model.partial_fit(X, y)
+
+    lines = ["inspect m", "export m -o m.onnx", "explain m --data rows.csv --target y --format json"]
+    lines += ["predict m rows.csv --reasons 1"] * is_table
+    return [predict, *(lambda line=line: BACKPASS(line.split(), standalone_mode=False) for line in lines)]
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_a_forged_file_works_or_is_refused(kind):
+    true, ways, worked = model_file.read(FILES[kind]), uses(kind), []
+    for seed in range(60):
+        print(forge(record := copy.deepcopy(true), random.Random(seed)))
+        model_file.write(record, "m")
+        for use in ways:
+            try:
+                use()
+                worked.append(True)
+            except InputError:
+                worked.append(False)
+    assert any(worked) and not all(worked)
+
+
+def many_members(details):
+    details["members"] *= 501
+
+
+def many_layers(details):
+    details["members"][0] |= {"sizes": [1] * 1002, "activations": [{"name": "sigmoid"}] * 1001}
+
+
+def huge_layer(details):
+    details["members"][0]["sizes"][1] = 10**12
+
+
+def padded_labels(details):
+    details["target"]["classes"] = {"dtype": "str", "values": ["x" * 10**5, *["y"] * 10**5]}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (many_members, "1,000 members"),
+        (many_layers, "1,000 layers"),
+        (huge_layer, "do not fit the layer sizes"),
+        (padded_labels, "too many and too long"),
+    ],
+)
+def test_a_small_file_cannot_ask_for_much(change, message):
+    change((record := model_file.read(FILES["classifier"])).details)
+    model_file.write(record, "m")
+    with pytest.raises(InputError, match=message):
+        load("m")
+
+
+def test_save_writes_nothing_that_load_would_refuse(monkeypatch):
+    net = Network([2, 1])
+    with monkeypatch.context() as smaller, pytest.raises(InputError, match="header holds 100 bytes"):
+        smaller.setattr(model_file, "MOST_HEADER_BYTES", 100)
+        net.save("m")
+    net.b[0][0] = np.nan
+    with pytest.raises(InputError, match="NaN"):
+        net.save("m")
+    assert not Path("m").exists()
