@@ -77,12 +77,15 @@ def test_a_mistake_is_named_with_what_was_expected(change, message):
         ("a.json", b'{"X":' + b"[" * 9 + b"]" * 9 + b"}", "more than 8 deep"),
         ("a.json", b"[" * 50_000, "more than 8 deep"),
         ("a.toml", b"X = " + b"[" * 50_000, "more than 8 deep"),
+        ("a.toml", b"X" + b'."a,b"' * 50_000 + b" = 1", "more than 8 deep"),
+        ("a.toml", b" " * 900_000, "MiB of TOML: use JSON"),
         ("a.json", b" " * (2 << 20), "larger than 1 MiB"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_file_that_cannot_be_read_says_why(tmp_path, monkeypatch, name, content, message):
     monkeypatch.setattr(spec_module, "MOST_BYTES", 1 << 20)
+    monkeypatch.setattr(spec_module, "MOST_TOML_BYTES", 1 << 19)
     (path := tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=message):
         read_document(path)

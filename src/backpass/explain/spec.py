@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
@@ -20,9 +21,14 @@ from backpass.maths.propagation import Propagation, Trace, check_objective
 
 KEYS = ("activations", "loss", "reduction", "l2", "learning_rate", "W", "b", "Theta", "X", "Y")
 MOST_BYTES = 32 << 20  # holds 784-128-10 with 1,000 examples at full precision
+MOST_TOML_BYTES = 4 << 20  # its parser is thirty times as slow, and it is written by hand
 MOST_NESTING = 8  # a SPEC needs four levels: the document, W, a layer and a row
 MOST_LAYERS = 64
 MOST_VALUES = 20_000_000  # units times examples; a trace keeps five float64 arrays of that size
+# Found before parsing, as tomllib's memory grows with the square of the parts in a.dotted.key.
+DEEP_KEY = re.compile(
+    r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+)""" f"{{{MOST_NESTING}}}"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +90,9 @@ def read_document(path: str | os.PathLike[str]) -> dict[str, Any]:
     suffix = Path(path).suffix.lower()
     is_json = suffix == ".json" or (suffix != ".toml" and text.lstrip().startswith("{"))
     too_deep = f"{path} nests lists or tables more than {MOST_NESTING} deep: a matrix is a list of rows"
+    if not is_json:
+        require(len(raw) <= MOST_TOML_BYTES, f"{path} is over {MOST_TOML_BYTES >> 20} MiB of TOML: use JSON")
+        require(not DEEP_KEY.search(text), too_deep)
     try:
         document = json.loads(text) if is_json else tomllib.loads(text)
     except RecursionError:
