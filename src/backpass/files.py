@@ -8,14 +8,21 @@ from pathlib import Path
 from typing import BinaryIO
 
 
+def is_stream(path: str | os.PathLike[str]) -> bool:
+    """Whether it is a pipe or a device, which is written to and never replaced."""
+    return Path(path).exists() and not (Path(path).is_file() or Path(path).is_dir())
+
+
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A stream whose bytes take the place of `path` once the block ends without an error."""
-    if Path(path).exists() and not Path(path).is_file():  # a pipe or a device is written to, never replaced
+    if is_stream(path):
         with Path(path).open("wb") as stream:
             yield stream
         return
-    final = Path(path).resolve()
+    final = Path(os.path.realpath(path))
+    if final.exists():
+        Path(path).open("ab").close()  # a rename would not ask whether the file is write-protected
     draft = final.with_name(f".backpass-{os.urandom(6).hex()}.part")
     try:
         with draft.open("xb") as stream:

@@ -1,6 +1,7 @@
 """The `backpass` command. Each command is a module with a `command` function, which imports what it needs."""
 
 import io
+import os
 import sys
 from importlib import import_module
 
@@ -36,13 +37,31 @@ def build() -> typer.Typer:
     return app
 
 
+def _run() -> None:
+    """Output is flushed here, as a failure at the interpreter's exit could only be shown as a traceback."""
+    try:
+        build()(prog_name="backpass")
+    finally:
+        try:
+            sys.stdout.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the exit would try again
+            raise
+
+
 def main() -> None:
+    if sys.stdout is None:  # it was closed, and Python then drops whatever is printed
+        sys.stdout = io.TextIOWrapper(io.BytesIO())
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        build()(prog_name="backpass")
+        _run()
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:  # the reader has all that it wants
+        sys.exit(1)
     except (InputError, MemoryError) as error:
-        note(f"error: {error}")
+        note(f"error: {str(error) or 'there is not enough memory'}")
         sys.exit(1)
     except OSError as error:
         note(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from backpass.cli.output import check_outputs
 from backpass.cli.sizes import layer_sizes
 from backpass.cli.terminal import note
-from backpass.errors import InputError
+from backpass.errors import InputError, require
 from backpass.files import replacing
 
 
@@ -76,6 +76,7 @@ def command(
     from backpass.explain.spec import document_of, read_document, spec_of
     from backpass.storage.model_file import looks_like_model
 
+    require(str(save_spec) != "-", "the explanation goes to stdout: give --save-spec a file's name")
     check_outputs({"--output": output, "--save-spec": save_spec}, {"SPEC": path, "--data": data})
     recipe = _given(layers=layers, seed=seed, activations=activations, loss=loss, examples=examples)
     if path:
@@ -104,7 +105,7 @@ def command(
         weight=weight,
         after=after,
     )
-    if output:
+    if output and str(output) != "-":
         explanation.save(output, format)
         note(f"wrote {output}")
     else:

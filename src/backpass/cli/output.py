@@ -11,6 +11,7 @@ import typer
 
 from backpass.cli.terminal import note, plain
 from backpass.errors import require
+from backpass.files import is_stream
 from backpass.reports.wording import figure
 
 
@@ -56,16 +57,18 @@ def check_outputs(outputs: Mapping[str, str | Path | None], inputs: Mapping[str,
         require(
             (name, str(given)) != ("--report", "-"), "the scores go to stdout: give --report a file's name"
         )
-        if not given or str(given) == "-":
+        if not given or str(given) == "-" or is_stream(given):
             continue
-        path = Path(given).resolve()
+        path = Path(os.path.realpath(given))
         for other, used in taken.items():
-            same = path == used.resolve() or (path.exists() and used.exists() and path.samefile(used))
+            same = str(path) == os.path.realpath(used) or (
+                path.exists() and used.exists() and path.samefile(used)
+            )
             require(not same, f"{name} would overwrite {given}, which is also {other}: choose another file")
         require(not path.is_dir(), f"{given} is a folder: give {name} a file's name")
         require(path.parent.is_dir(), f"cannot write {given}: its folder does not exist")
-        guarded = path if path.exists() and not path.is_file() else path.parent
-        require(os.access(guarded, os.W_OK), f"cannot write {given}: permission denied")
+        needed = [path] * path.exists() + [path.parent]  # a file is replaced by way of a draft beside it
+        require(all(os.access(x, os.W_OK) for x in needed), f"cannot write {given}: permission denied")
         taken[name] = path
 
 
