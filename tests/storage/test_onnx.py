@@ -153,4 +153,4 @@ def test_without_onnx_the_command_says_how_to_install_it():
     done = subprocess.run([sys.executable, "-c", program + "import backpass.__main__"], capture_output=True)
     assert done.returncode == 1
     assert done.stderr.startswith(b"error: ")
-    assert b'pip install ".[onnx]"' in done.stderr
+    assert b"pip install onnx" in done.stderr

@@ -16,9 +16,7 @@ try:
     import onnx
     from onnx import helper, numpy_helper
 except ImportError:
-    raise InputError(
-        'writing ONNX needs the onnx package: run pip install ".[onnx]" in backpass\'s folder'
-    ) from None
+    raise InputError("writing ONNX needs the onnx package: run pip install onnx") from None
 
 OPSETS = {"": 17, "ai.onnx.ml": 2}  # old enough for the runtimes that are deployed
 IR_VERSION = 8
