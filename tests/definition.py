@@ -3,8 +3,9 @@
 import numpy as np
 
 from backpass.engine.examples import Examples
+from backpass.engine.gradient import Gradient
 from backpass.engine.predictor import predict
-from backpass.engine.trainer import Gradient, Settings
+from backpass.engine.trainer import Settings
 from backpass.engine.weights import Weights
 from backpass.maths.activations import ACTIVATIONS
 from backpass.maths.architecture import Architecture

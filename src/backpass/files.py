@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+DRAFTS = ".backpass-*.part"
+
 
 def is_stream(path: str | os.PathLike[str]) -> bool:
     """Whether it is a pipe or a device, which is written to and never replaced."""
@@ -23,7 +25,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     final = Path(os.path.realpath(path))
     if final.exists():
         Path(path).open("ab").close()  # a rename would not ask whether the file is write-protected
-    draft = final.with_name(f".backpass-{os.urandom(6).hex()}.part")
+    draft = final.with_name(DRAFTS.replace("*", os.urandom(6).hex()))
     try:
         with draft.open("xb") as stream:
             if final.exists():

@@ -6,8 +6,9 @@ from definition import HIDDEN, PAIRS, assert_close, assert_engine_matches, probl
 from scipy import sparse
 
 from backpass.engine.examples import Examples
+from backpass.engine.gradient import Gradient
 from backpass.engine.predictor import predict
-from backpass.engine.trainer import Gradient, Settings
+from backpass.engine.trainer import Settings
 from backpass.maths.activations import ACTIVATIONS, Activation, LeakyReLU
 from backpass.maths.losses import Huber, Quantile
 

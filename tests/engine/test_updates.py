@@ -5,8 +5,9 @@ from scipy import sparse
 
 from backpass.engine import plan
 from backpass.engine.examples import Examples
+from backpass.engine.gradient import Gradient
 from backpass.engine.parameters import Parameters
-from backpass.engine.trainer import Gradient, Settings, Trainer
+from backpass.engine.trainer import Settings, Trainer
 from backpass.maths import dropout
 from backpass.maths.optimizers import SGD, Adam, AdamW
 from backpass.maths.schedules import Linear

@@ -7,8 +7,7 @@ from importlib import import_module
 
 import typer
 
-from backpass.cli.terminal import note
-from backpass.errors import InputError
+from backpass.cli.terminal import error_line, note
 
 COMMANDS = ("train", "predict", "evaluate", "inspect", "explain", "check", "export")
 
@@ -60,9 +59,8 @@ def main() -> None:
         sys.exit(130)
     except BrokenPipeError:  # the reader has all that it wants
         sys.exit(1)
-    except (InputError, MemoryError) as error:
-        note(f"error: {str(error) or 'there is not enough memory'}")
-        sys.exit(1)
-    except OSError as error:
-        note(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+    except Exception as error:
+        if not (line := error_line(error)):
+            raise
+        note(line)
         sys.exit(1)

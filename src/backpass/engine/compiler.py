@@ -22,6 +22,7 @@ class Drivers(NamedTuple):
 
     run_task: int
     train: Callable[..., int]
+    move: Callable[..., int]
     predict: Callable[..., int]
     serve: Callable[..., int]
 
@@ -71,8 +72,8 @@ def drivers() -> Drivers:
     def callable_at(address: int, arguments: int) -> Callable[..., int]:
         return ctypes.CFUNCTYPE(*[ctypes.c_int64] * (1 + arguments))(address)
 
-    run_task, train, predict, serve = load(cached(repr(host()), build), Drivers._fields)
-    return Drivers(run_task, callable_at(train, 2), callable_at(predict, 1), callable_at(serve, 2))
+    run_task, *entries = load(cached(repr(host()), build), Drivers._fields)
+    return Drivers(run_task, *map(callable_at, entries, (2, 1, 1, 2)))
 
 
 @cache

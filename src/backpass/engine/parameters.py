@@ -84,8 +84,13 @@ class Parameters:
             arrays[place][index] = ours
         return weights
 
+    @property
+    def numbers(self) -> np.ndarray:
+        """Slot 0 as it lies, with its padding."""
+        return self._block[: self.stride].view(self.dtype)
+
     def is_finite(self) -> bool:
-        return all_finite(self._block[: self.stride].view(self.dtype))
+        return all_finite(self.numbers)
 
     def describe(self, target: Target, layers: Sequence[Layer]) -> None:
         """Tell compiled code where each layer's numbers lie."""

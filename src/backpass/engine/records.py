@@ -246,6 +246,8 @@ class Job(ctypes.Structure):
 
     batch_rows: int
     mean: bool
+    portion: float  # of a batch that other processes share
+    moves: bool  # whether `update` changes the weights
     l2: float
     seed: int
     rate: float

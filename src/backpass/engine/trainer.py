@@ -1,4 +1,4 @@
-"""Epochs of updates on `Parameters`, and the gradient alone."""
+"""Epochs of updates on `Parameters`."""
 
 import ctypes
 import math
@@ -16,11 +16,9 @@ from backpass.engine.kernels import elementwise, outputs
 from backpass.engine.parameters import Parameters
 from backpass.engine.records import Block
 from backpass.engine.threads import check_n_jobs
-from backpass.engine.weights import Weights
 from backpass.engine.workspace import Workspace
 from backpass.errors import require
-from backpass.maths.formula import Numbers
-from backpass.maths.optimizers import Optimizer, Step
+from backpass.maths.optimizers import Optimizer
 from backpass.maths.propagation import check_objective
 from backpass.maths.schedules import Schedule
 
@@ -77,9 +75,8 @@ class Trainer:
         self.parameters, self.optimizer, self.settings = parameters, optimizer, settings
         self.rate, self._cancelled = optimizer.learning_rate, False
         batch, sparse = min(settings.batch_size or rows, rows), inputs.dense is None
-        self.plan = chosen = plan.training(
-            plan.Costs.of(architecture, target, inputs.non_zeros), batch, settings.n_jobs
-        )
+        costs = plan.Costs.of(architecture, target, inputs.non_zeros)
+        self.plan = chosen = plan.training(costs, self._usual_rows(batch), settings.n_jobs)
         entries = int(np.sort(np.diff(inputs.starts))[-chosen.chunk_rows :].sum()) if sparse else 0
         self._workspace = workspace = Workspace(
             parameters, chosen, sparse=sparse, training=True, entries=entries
@@ -97,10 +94,17 @@ class Trainer:
         job.loss_settings = workspace.keep(compiler.settings(architecture.loss))
         job.optimizer_settings = workspace.keep(compiler.settings(optimizer))
         job.batch_rows, job.seed = batch, settings.seed
-        job.l2, job.mean = settings.l2, settings.reduction == "mean"
+        job.l2, job.mean, job.portion, job.moves = settings.l2, settings.reduction == "mean", 1.0, True
         self._set_up_layers()
         self._set_up_sums()
         self._table_stop, self._steps_per_epoch = -1, -(-rows // batch)
+
+    def _usual_rows(self, batch: int) -> int:
+        return batch
+
+    def _keeps_gradient(self) -> bool:
+        """Whether the gradient outlives the task that sums it."""
+        return self.plan.shard_rows > 0 or self.plan.round_rows < self._job.batch_rows
 
     def _set_up_layers(self) -> None:
         layers = self._workspace.layers[1:]
@@ -117,7 +121,7 @@ class Trainer:
         job.block_tasks = 1 if chosen.threads == 1 else chosen.threads if chosen.shard_rows else len(blocks)
         job.slot_step = job.shard_step = parameters.stride
         job.fetched_slots = 0 if chosen.shard_rows else 1 + self.optimizer.slots
-        if chosen.shard_rows or chosen.round_rows < job.batch_rows:
+        if self._keeps_gradient():
             shards = -(-chosen.round_rows // (chosen.shard_rows or chosen.round_rows))
             self._gradients = memory.allocate(shards * parameters.stride)
             job.gradient_offset = memory.address(self._gradients) - parameters.address
@@ -132,8 +136,10 @@ class Trainer:
             layer.squares, place = place, place + 8 * count
         job.losses = place
 
-    def _extend_table(self, first: int, needed: int) -> None:
+    def _prepare_rates(self, first: int, needed: int) -> None:
         """Work out the rates of the coming steps, more of them at a time the longer training lasts."""
+        if self._job.table_start <= first <= self._table_stop - needed:
+            return
         count = max(needed, min(max(first, TABLE_STEPS[0]), TABLE_STEPS[1]))
         done, self._table = np.arange(first, first + count, dtype=np.float64), np.ones((2, count))
         self._table[0] = self.optimizer.correction(done + 1)
@@ -146,11 +152,7 @@ class Trainer:
     def turn_to(self, examples: Examples) -> bool:
         """Train on other examples from now on, if they can use this set-up. Returns whether they can."""
         old = self.examples
-        alike = (examples.architecture, examples.dtype, examples.rows) == (
-            old.architecture,
-            old.dtype,
-            old.rows,
-        )
+        alike = (examples.architecture, examples.dtype) == (old.architecture, old.dtype)
         if not alike or examples.inputs.dense is None or old.inputs.dense is None:
             return False
         self.examples = examples
@@ -167,25 +169,22 @@ class Trainer:
         It ends early, with a cost that is not finite, if training diverges.
         """
         job, progress, parameters, rows = self._job, self._progress, self.parameters, len(order)
+        if not rows:
+            return Cost(0.0, 0.0)
         if self.examples.inputs.dense is None:
             require(np.bincount(order).max() == 1, "a sparse row may come only once in an epoch")
         if not self._finished:
             self._sums[:] = 0
         order = np.ascontiguousarray(order, np.int64)
-        self._data.order, self._data.rows, job.rate, self._finished = (
-            memory.address(order),
-            rows,
-            self.rate,
-            False,
-        )
+        self._data.order, self._data.rows = memory.address(order), rows
+        job.rate, self._finished = self.rate, False
         progress.position = progress.batch_stop = 0
         progress.step = step = parameters.steps
         most_steps = min(self.plan.rounds_per_call, rows // job.batch_rows + 1)
         while not self._finished:
             if self._cancelled:
                 raise CancelledError
-            if not job.table_start <= step <= self._table_stop - most_steps:
-                self._extend_table(step, most_steps)
+            self._prepare_rates(step, most_steps)
             self._workspace.wake()
             try:
                 position = self._train()
@@ -196,31 +195,3 @@ class Trainer:
             if not math.isfinite(cost.loss + cost.penalty):
                 break
         return cost
-
-
-@dataclass(frozen=True)
-class _KeepGradient(Optimizer):
-    """An update that leaves w alone and makes the gradient its state."""
-
-    learning_rate: float = 1.0
-
-    @property
-    def slots(self) -> int:
-        return 1
-
-    def update(self, w: Numbers, g: Numbers, state: Sequence[Numbers], step: Step) -> Sequence[Numbers]:
-        return w, g
-
-
-class Gradient:
-    """The cost and its gradient over all the examples, at whatever weights it is called with."""
-
-    def __init__(self, examples: Examples, settings: Settings) -> None:
-        assert settings.batch_size is None
-        self._parameters = Parameters(examples.architecture, examples.dtype, slots=1)
-        self._trainer = Trainer(self._parameters, examples, examples.rows, _KeepGradient(), settings)
-        self._order = np.arange(examples.rows)
-
-    def __call__(self, weights: Weights) -> tuple[Cost, Weights]:
-        self._parameters.load(weights)
-        return self._trainer.epoch(self._order), self._parameters.store(slot=1)

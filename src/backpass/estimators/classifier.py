@@ -1,5 +1,6 @@
 """Classes from any table."""
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,9 +13,6 @@ from backpass.errors import InputError, require
 from backpass.estimators.table import BaseTableEstimator
 from backpass.maths.activations import Activation
 from backpass.maths.losses import Loss
-from backpass.models.choices import weighted_by_class
-from backpass.models.recipe import MEMBERS
-from backpass.models.table_fit import Rows
 from backpass.models.targets import Task
 from backpass.reports.metrics import LEAST_PROBABILITY
 
@@ -25,6 +23,7 @@ class Classifier(ClassifierMixin, BaseTableEstimator):
     X may hold numbers of any scale, categories, booleans, dates, times and missing values. y is a class for
     each row, or rows x labels of 0 and 1. A setting left at None is chosen from the table. `categorical` and
     `numeric` name columns whose kind should not be guessed. `class_weight` is "balanced" or a dict.
+    `trials`, `time_limit` and `checkpoint` are for long jobs: see docs/scaling.md.
 
     After `fit`, `metrics_` has held-out scores beside a constant's, and `left_out_` says which columns are
     not used and why.
@@ -46,7 +45,10 @@ class Classifier(ClassifierMixin, BaseTableEstimator):
         dropout: float | None = None,
         epochs: int | None = None,
         learning_rate: float | None = None,
-        members: int = MEMBERS,
+        members: int | None = None,
+        trials: int = 1,
+        time_limit: float | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
         categorical: Sequence[str] | None = None,
         numeric: Sequence[str] | None = None,
         random_state: Any = None,
@@ -102,18 +104,14 @@ class Classifier(ClassifierMixin, BaseTableEstimator):
         except TypeError:
             raise InputError("y mixes text and numbers: make its classes all of one type") from None
 
-    def _rows(self, X: Any, y: np.ndarray, weights: np.ndarray, classes: np.ndarray | None) -> Rows:
+    def _encoded(self, y: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
         assert classes is not None
         if y.size > len(y):
-            require(
-                self.class_weight is None,
-                "class_weight needs one class a row: give sample_weight for a multilabel y",
-            )
-            return Rows(X, 1.0 * (y > 0), weights)
+            return 1.0 * (y > 0)
         y = y.ravel()
         codes = classes.searchsorted(y).clip(max=len(classes) - 1)
         require((classes[codes] == y).all(), "the validation set has a class that the training rows lack")
-        return Rows(X, codes, weighted_by_class(weights, codes, classes, self.class_weight))
+        return codes
 
     def _scored(self, y: np.ndarray) -> np.ndarray:
         """A class that the model does not know is -1, and counts as wrong."""

@@ -17,7 +17,7 @@ from backpass.estimators.mlp import BaseMLP, has_epochs
 from backpass.estimators.mlp_settings import CONSTRAINTS
 from backpass.maths.activations import Activation, log_softmax, softplus
 from backpass.maths.losses import CrossEntropy, Loss
-from backpass.models.choices import weighted_by_class
+from backpass.models.choices import class_factors
 
 CLIPPED_LOSSES = {dtype: CrossEntropy(ceiling=-math.log(np.finfo(dtype).eps)) for dtype in PRECISIONS}
 
@@ -167,7 +167,8 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         foreseen = not incremental or isinstance(self.class_weight, dict)
         require(foreseen, "partial_fit cannot balance classes that it has yet to see: give a dict")
         weights = np.ones(len(y)) if weights is None else weights
-        return weighted_by_class(weights, self.classes_.searchsorted(y), self.classes_, self.class_weight)
+        totals = np.bincount(codes := self.classes_.searchsorted(y), weights, len(self.classes_))
+        return weights * class_factors(totals, self.classes_, self.class_weight)[codes]
 
     def _loss(self, dtype: np.dtype) -> Loss:
         return CLIPPED_LOSSES[dtype]

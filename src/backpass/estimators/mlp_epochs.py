@@ -76,7 +76,7 @@ def _trainer(
 ) -> Trainer:
     descent = mlp.__dict__.get("_descent") if incremental else None
     trainer = descent and descent.trainer
-    if not (trainer and trainer.turn_to(examples)):
+    if not (trainer and trainer.examples.rows == examples.rows and trainer.turn_to(examples)):
         optimizer = mlp_settings.optimizer(mlp)
         shape, kept = (weights.architecture, weights.dtype, optimizer.slots), descent and descent.parameters
         if not (descent and kept and (kept.architecture, kept.dtype, kept.slots) == shape):

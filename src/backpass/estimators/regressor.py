@@ -1,5 +1,6 @@
 """Numbers from any table."""
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,8 +13,6 @@ from backpass.estimators.table import BaseTableEstimator
 from backpass.maths.activations import Activation
 from backpass.maths.losses import Loss
 from backpass.models.choices import regression_loss
-from backpass.models.recipe import MEMBERS
-from backpass.models.table_fit import Rows
 from backpass.models.targets import Task
 
 
@@ -40,7 +39,10 @@ class Regressor(RegressorMixin, BaseTableEstimator):
         dropout: float | None = None,
         epochs: int | None = None,
         learning_rate: float | None = None,
-        members: int = MEMBERS,
+        members: int | None = None,
+        trials: int = 1,
+        time_limit: float | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
         categorical: Sequence[str] | None = None,
         numeric: Sequence[str] | None = None,
         random_state: Any = None,
@@ -58,10 +60,10 @@ class Regressor(RegressorMixin, BaseTableEstimator):
         require(y.dtype.kind != "c", "Complex data not supported: y must hold real numbers")
         return "regression", None, regression_loss(self.loss)
 
-    def _rows(self, X: Any, y: np.ndarray, weights: np.ndarray, classes: np.ndarray | None) -> Rows:
+    def _encoded(self, y: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
         Y = numbers(y, np.float64, "y")
         require_finite(Y, "y")
-        return Rows(X, Y.reshape(len(Y), -1), weights)
+        return Y.reshape(len(Y), -1)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -10,26 +10,28 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from backpass.engine.examples import Inputs, is_sparse, row_weights
+from backpass.engine.examples import is_sparse, row_weights
 from backpass.errors import InputError, require
+from backpass.estimators.given import Given, is_streamable, targets_of
 from backpass.estimators.plain import from_plain, to_plain
 from backpass.maths.losses import Loss
 from backpass.models import table_fit
 from backpass.models.held_out import HeldOut
-from backpass.models.recipe import Recipe
-from backpass.models.table_fit import Rows
+from backpass.models.recipe import UNSAVED, Recipe
+from backpass.models.rows import Rows
+from backpass.models.table_fit import Problem, Run
 from backpass.models.table_model import TableModel
-from backpass.models.table_rows import form_of, ordering, without
 from backpass.models.targets import Task
 from backpass.reports.progress import progress
-from backpass.tables.columns import Table
-from backpass.tables.frames import from_frame
+from backpass.tables.encoding import Encoding
 from backpass.tables.options import ReadOptions
-from backpass.training.members import Epoch
+from backpass.tables.streams import open_stream
+from backpass.training import checkpoint
+from backpass.training.groups import Epoch
 
 if TYPE_CHECKING:
     from backpass.models.attribution import Attribution
@@ -47,7 +49,8 @@ class BaseTableEstimator(BaseEstimator, ABC):
         """The task, its classes and its loss."""
 
     @abstractmethod
-    def _rows(self, X: Any, y: np.ndarray, weights: np.ndarray, classes: np.ndarray | None) -> Rows: ...
+    def _encoded(self, y: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
+        """Y as `Target` describes it."""
 
     def fit(
         self,
@@ -63,6 +66,8 @@ class BaseTableEstimator(BaseEstimator, ABC):
     ) -> Self:
         """Train on X, a data frame, an array or a sparse matrix. y has a value or a row for each of its rows.
 
+        y may also name a column of X. A large polars LazyFrame or memory-mapped array is never held whole.
+
         `groups` keeps rows with the same value together when rows are held out, and `split_by` holds out
         those with the latest values. Each is a value for each row, or the name of a column of X; a column of
         groups is not a feature. `validation` is `(X, y)` or `(X, y, sample_weight)`, in place of the folds.
@@ -74,52 +79,41 @@ class BaseTableEstimator(BaseEstimator, ABC):
         if report is not None:
             is_writable = Path(report).parent.is_dir() and not Path(report).is_dir()
             require(is_writable, f"cannot write the report {report}: name a file in a folder that exists")
-        target_name = getattr(y, "name", None)
         require(y is not None, f"{type(self).__name__} requires y to be passed, but the target y is None")
-        recipe, y, notes = self._recipe(), _dense(y), []
-        table = self._features(X, groups)
-        count = table.rows if isinstance(table, Table) else table.shape[0]
-        require(y.ndim in (1, 2) and len(y) == count, f"X has {count} rows, but y has the shape {y.shape}")
-        task, classes, loss = self._targets(y)
-        rows = self._rows(table, y, _weights(sample_weight, count), classes)
-        groups, group_column = ordering(table, groups, "groups", count)
-        rows = replace(rows, groups=groups, times=ordering(table, split_by, "split_by", count)[0])
-        if isinstance(table, Table):
-            rows, notes = replace(rows, X=without(table, [group_column])), list(table.notes)
-        if validation is not None:
-            require(
-                isinstance(validation, tuple | list) and len(validation) in (2, 3),
-                "validation must be (X, y)",
+        recipe, notes, held_out = self._recipe(), list[str](), list[HeldOut]()
+        if self.checkpoint is not None:
+            checkpoint.prepare(self.checkpoint)
+        options = ReadOptions(categorical=self.categorical or (), numeric=self.numeric or ())
+        with Given(X, y, sample_weight, groups, split_by, options, recipe.seed) as given:
+            labels, class_rows = given.labels(is_classifier(self))
+            task, classes, loss = self._targets(labels)
+            rows, everything = given.rows(lambda y: self._encoded(y, classes), class_rows)
+            held = None if validation is None else self._validation(validation, classes, rows)
+            problem = Problem(
+                rows, task, classes, loss, getattr(self, "class_weight", None), held, everything
             )
-            held_X, held_y, held_weights = (*validation, None)[:3]
-            held_y = _dense(held_y)
-            validation = self._rows(held_X, held_y, _weights(held_weights, len(held_y)), classes)
-            require(
-                validation.Y.shape[1:] == rows.Y.shape[1:], "the validation set's y has another shape than y"
-            )
-        held_out: list[HeldOut] = []
-        with progress(bool(self.verbose), callback) as on_epoch:
-            model = table_fit.fit(
-                rows,
-                task,
-                classes,
-                loss,
-                recipe,
-                validation=validation,
-                tell=notes.append,
-                on_epoch=on_epoch,
-                on_held_out=None if report is None else held_out.append,
-            )
-        for note in notes:
+            with progress(bool(self.verbose), callback) as on_epoch:
+                on_held_out = None if report is None else held_out.append
+                run = Run(notes.append, on_epoch, on_held_out, checkpoint=self.checkpoint)
+                model = table_fit.fit(problem, recipe, run)
+        for note in (notes := [*given.notes, *notes]):
             warnings.warn(note, stacklevel=2)
-        self._hold(replace(model, estimator=form_of(table, flat=y.ndim == 1)))
+        self._hold(replace(model, estimator=given.form))
         if report is not None:
             from backpass.models import reporting
 
-            reporting.report(self.model_, held_out[0], self.n_jobs, target=target_name, notes=notes).save(
-                report
-            )
+            name = y if isinstance(y, str) else getattr(y, "name", None)
+            reporting.report(self.model_, held_out[0], self.n_jobs, target=name, notes=notes).save(report)
         return self
+
+    def _validation(self, validation: Any, classes: np.ndarray | None, training: Rows) -> Rows:
+        require(
+            isinstance(validation, tuple | list) and len(validation) in (2, 3), "validation must be (X, y)"
+        )
+        X, y, weights = (*validation, None)[:3]
+        Y = self._encoded(targets_of(X, y), classes)
+        require(Y.shape[1:] == training.Y.shape[1:], "the validation set's y has another shape than y")
+        return Rows(X, Y, np.ones(len(Y)) if weights is None else row_weights(weights, len(Y)))
 
     def _hold(self, model: TableModel) -> Self:
         self.model_, self.n_features_in_ = model, model.estimator["features"]
@@ -131,27 +125,22 @@ class BaseTableEstimator(BaseEstimator, ABC):
 
     def _recipe(self) -> Recipe:
         state = self.random_state
-        seed = int(state) if isinstance(state, Integral) else int(check_random_state(state).randint(2**31))
-        return Recipe(
-            seed=seed, **{f.name: getattr(self, f.name) for f in fields(Recipe) if f.name != "seed"}
-        )
-
-    def _features(self, X: Any, groups: Any) -> Any:
-        if is_sparse(X):
-            Inputs(X, X.shape[-1], np.dtype(np.float64))  # for its checks
-            return X.tocsr()
-        shape: Any = getattr(X, "shape", ())
-        if len(shape) == 2 and not shape[1]:
-            raise InputError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
-        table = from_frame(
-            X, options=ReadOptions(categorical=self.categorical or (), numeric=self.numeric or ())
-        )
-        require(table.rows, "X has no rows")
-        return table
+        if not isinstance(state, Integral):
+            # A run can only go on from a checkpoint if it draws what the first run drew.
+            is_fixed = state is None and self.checkpoint is not None
+            state = 0 if is_fixed else check_random_state(state).randint(2**31)
+        settings = {f.name: getattr(self, f.name) for f in fields(Recipe) if f.name != "seed"}
+        return Recipe(seed=int(state), **settings)
 
     def _predictions(self, X: Any) -> np.ndarray:
         self._check(X)
-        return self.model_.predict(X, self.n_jobs)
+        model = self.model_
+        if type(X) is np.ndarray or not (is_streamable(X) and isinstance(model.encoding, Encoding)):
+            return model.predict(X, self.n_jobs)
+        with open_stream(X) as stream:
+            columns = model.encoding.columns
+            tables = stream.tables(columns) if stream.is_large else [stream.whole(columns)]
+            return np.concatenate([model.predict(table, self.n_jobs) for table in tables])
 
     def _check(self, X: Any) -> None:
         if "model_" not in self.__dict__:
@@ -194,7 +183,7 @@ class BaseTableEstimator(BaseEstimator, ABC):
         from backpass.models import reporting
 
         self._check(X)
-        Y, target = self._scored(_dense(y)), self.model_.target
+        Y, target = self._scored(targets_of(X, y)), self.model_.target
         wanted = () if target.task == "classification" else target.constant.shape
         require(
             Y.shape[1:] == wanted, f"y has the shape {np.shape(y)}, unlike the y that the model was fitted to"
@@ -204,7 +193,7 @@ class BaseTableEstimator(BaseEstimator, ABC):
 
     def _scored(self, y: np.ndarray) -> np.ndarray:
         """Y as `Target` describes it."""
-        return self._rows(None, y, np.ones(len(y)), None).Y
+        return self._encoded(y, None)
 
     def to_onnx(self, path: str | os.PathLike[str]) -> None:
         """Write the encoding and all the networks as one ONNX graph, with an input for each column in use.
@@ -222,9 +211,7 @@ class BaseTableEstimator(BaseEstimator, ABC):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one safetensors file, which `backpass.load` and the command line open."""
         check_is_fitted(self)
-        settings = {
-            name: to_plain(x) for name, x in self.get_params().items() if name not in ("n_jobs", "verbose")
-        }
+        settings = {name: to_plain(x) for name, x in self.get_params().items() if name not in UNSAVED}
         replace(self.model_, estimator=self.model_.estimator | {"parameters": settings}).save(path)
 
     @classmethod
@@ -235,12 +222,3 @@ class BaseTableEstimator(BaseEstimator, ABC):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
-
-
-def _dense(y: Any) -> np.ndarray:
-    require(not np.ma.is_masked(y), "y has masked values: leave their rows out")
-    return np.asarray(y.toarray() if is_sparse(y) else y)
-
-
-def _weights(given: Any, rows: int) -> np.ndarray:
-    return np.ones(rows) if given is None else row_weights(given, rows)

@@ -19,12 +19,8 @@ def regression_loss(choice: str | Loss) -> Loss:
     return chosen
 
 
-def weighted_by_class(
-    weights: np.ndarray, codes: np.ndarray, classes: np.ndarray, class_weight: Any
-) -> np.ndarray:
-    """Row weights times their classes'. "balanced" gives each class the same total; a dict's default is 1."""
-    if class_weight is None:
-        return weights
+def class_factors(totals: np.ndarray, classes: np.ndarray, class_weight: Any) -> np.ndarray:
+    """On each class's row weights. "balanced" makes their `totals` equal, and a dict's default is 1."""
     if isinstance(class_weight, Mapping):
         labels = classes.tolist()
         strangers, unlisted = set(class_weight) - set(labels), set(labels) - set(class_weight)
@@ -33,9 +29,6 @@ def weighted_by_class(
             not (strangers and unlisted),
             f"class_weight names {sorted(map(str, strangers))}, but the classes are {labels}",
         )
-        return row_weights(
-            weights * np.array([class_weight.get(label, 1.0) for label in labels])[codes], len(codes)
-        )
+        return row_weights([class_weight.get(label, 1.0) for label in labels], len(labels), "class_weight")
     require(class_weight == "balanced", f'class_weight must be "balanced" or a dict, not {class_weight!r}')
-    totals = np.bincount(codes, weights)
-    return weights * (totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1))[codes]
+    return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1)

@@ -4,9 +4,12 @@ The rows are dealt into parts, two to a fold. A member's epoch is chosen on its 
 scored at the epoch that the other part alone would have chosen, so that no reported row had a say in it.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from backpass.errors import require
+from backpass.models.rows import Rows
 
 FEWEST_UNITS = 4  # rows, groups or times: two parts to validate on and two to train on
 MOST_PART_ROWS = 10_000  # more would tell little more, and are better spent on training
@@ -47,9 +50,8 @@ def deal(
         order = np.argsort(-latest, kind="stable")
     count = 2 * min(folds, len(sizes) // 2)
     ends, part_of, start = np.cumsum(sizes[order]), np.full(len(sizes), SPARE), 0
-    for part in range(
-        count
-    ):  # each takes its share of the rows that are left, and leaves the others a unit each
+    # Each takes its share of the rows that are left, and leaves the others a unit each.
+    for part in range(count):
         done = ends[start - 1] if start else 0
         share = (rows - done) / (count - part)
         wanted = done + (share if times is not None else min(share, MOST_PART_ROWS))
@@ -58,3 +60,22 @@ def deal(
         )
         part_of[order[start:stop]], start = part, stop
     return part_of[units]
+
+
+def beyond(sample: Rows, parts: np.ndarray) -> Callable[[Rows], np.ndarray]:
+    """How the parts of a sample extend to other rows: by their group, or else by their place in time."""
+    count = parts.max() + 1
+    times = None if sample.times is None or not count else np.sort(sample.times)
+    groups, firsts = np.unique([] if sample.groups is None else sample.groups, return_index=True)
+
+    def part_of(rows: Rows) -> np.ndarray:
+        dealt = np.full(len(rows.Y), SPARE)
+        if times is not None and rows.times is not None:
+            later = len(times) - times.searchsorted(rows.times, "right")
+            dealt = np.minimum(later * count // len(times), count - 1)
+        if rows.groups is None:
+            return dealt
+        nearest = groups.searchsorted(rows.groups).clip(max=len(groups) - 1)
+        return np.where(groups[nearest] == rows.groups, parts[firsts[nearest]], dealt)
+
+    return part_of

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from backpass.engine.examples import Examples, Inputs, as_dense, numbers
+from backpass.engine.gradient import Gradient
 from backpass.engine.parameters import Parameters
 from backpass.engine.predictor import predict
 from backpass.engine.threads import check_n_jobs
-from backpass.engine.trainer import Cost, Gradient, Settings, Trainer
+from backpass.engine.trainer import Cost, Settings, Trainer
 from backpass.engine.weights import Weights
 from backpass.errors import InputError, require
 from backpass.maths import initialisers, schedules
@@ -26,7 +27,7 @@ from backpass.models.passes import Pass, whole_pass
 from backpass.reports.progress import progress
 from backpass.storage import model_file
 from backpass.training import lbfgs, loop
-from backpass.training.members import Epoch
+from backpass.training.groups import Epoch
 
 if TYPE_CHECKING:
     from backpass.explain.explanation import Explanation

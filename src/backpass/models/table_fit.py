@@ -1,190 +1,211 @@
 """From a table and its targets to a `TableModel`."""
 
-from collections.abc import Callable, Sequence
-from contextlib import closing
-from dataclasses import dataclass, replace
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from backpass.engine import threads
-from backpass.engine.examples import Examples, Inputs
-from backpass.engine.parameters import Parameters
-from backpass.engine.ramps import Ramps
-from backpass.engine.trainer import Trainer
+from backpass.engine.examples import Inputs
 from backpass.errors import require
 from backpass.maths.losses import Loss
-from backpass.models import calibration, folds
+from backpass.models import folds
+from backpass.models.calibration import Judge
+from backpass.models.choices import class_factors
 from backpass.models.features import Features
 from backpass.models.held_out import HeldOut
-from backpass.models.recipe import Recipe, first_weights
+from backpass.models.recipe import Recipe
+from backpass.models.rows import Everything, Rows
+from backpass.models.spilling import spill
+from backpass.models.table_job import TableJob
 from backpass.models.table_model import FLOAT32, Fitted, TableModel, encoded, scores, typed
-from backpass.models.targets import Target, Task, strays
-from backpass.tables.columns import Categories, Table
+from backpass.models.targets import Strays, Target, Task
+from backpass.models.tuning import Search
+from backpass.tables.columns import Table
 from backpass.tables.encoding_fit import fit_encoding, fit_sparse_encoding
-from backpass.training.members import Epoch, Focus, Member, side_by_side
+from backpass.training.blocks import Block, Blocks, InMemory
+from backpass.training.checkpoint import Checkpoint
+from backpass.training.groups import Epoch, epoch_at
+from backpass.training.ranks import Ranks
+
+MOST_NAMED = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
-    """Features, as a `Table` or as SciPy's sparse rows, with all else that is known of each row."""
+class Problem:
+    """What there is to learn. With `everything`, `rows` are a sample of it."""
 
-    X: Any
-    Y: np.ndarray  # as `Target` describes it
-    weights: np.ndarray
-    groups: np.ndarray | None = None
-    times: np.ndarray | None = None
-
-    def where(self, kept: np.ndarray) -> "Rows":
-        if kept.all():
-            return self
-        X = self.X
-        if isinstance(X, Table):
-            values = {
-                name: Categories(v.codes[kept], v.levels) if isinstance(v, Categories) else v[kept]
-                for name, v in X.values.items()
-            }
-            X = replace(X, values=values, rows=int(kept.sum()))
-        others = (self.Y, self.weights, self.groups, self.times)
-        return Rows(X if isinstance(X, Table) else X[kept], *(x if x is None else x[kept] for x in others))  # type: ignore[arg-type]
+    rows: Rows
+    task: Task
+    classes: np.ndarray | None = None
+    loss: Loss | None = None
+    class_weight: Any = None
+    validation: Rows | None = None  # its X may be anything that `predict` takes
+    everything: Everything | None = None
 
 
-def fit(
-    rows: Rows,
-    task: Task,
-    classes: np.ndarray | None,
-    loss: Loss | None,
-    recipe: Recipe,
-    *,
-    validation: Rows | None = None,
-    tell: Callable[[str], None],
-    on_epoch: Callable[[Epoch], bool | None] | None = None,
-    on_held_out: Callable[[HeldOut], None] | None = None,
-) -> TableModel:
-    """`validation.X` may be anything that `predict` takes. `tell` gets what the user should know.
+@dataclass(frozen=True)
+class Run:
+    """How a fit keeps in touch, and where it runs."""
 
-    `on_epoch` stops the training by returning True. `on_held_out` gets the rows that were scored.
-    """
-    rows = _usable(rows, task, tell)
-    target = Target.of(task, rows.Y, rows.weights, classes, loss)
-    dealing, *seeds = np.random.default_rng(recipe.seed).spawn(1 + recipe.members)
-    parts = folds.deal(
-        recipe.folds, rows.Y if rows.Y.ndim == 1 else rows.Y[:, 0], rows.groups, rows.times, dealing
-    )
-    left_out: dict[str, str] = {}
-    if isinstance(rows.X, Table):
-        signals = target.signals(rows.Y)
-        spare_folds = np.arange(len(parts)) % recipe.folds + recipe.folds
-        encoding, matrix, left_out = fit_encoding(
-            rows.X, signals, rows.weights, np.where(parts < 0, spare_folds, parts // 2)
+    tell: Callable[[str], None]  # gets what the user should know
+    on_epoch: Callable[[Epoch], bool]  # stops the training by returning True
+    on_held_out: Callable[[HeldOut], None] | None = None  # gets the rows that were scored
+    on_interrupt: Callable[[TableModel], None] | None = None  # gets the best model so far, after Ctrl-C
+    checkpoint: str | os.PathLike[str] | None = None
+    ranks: Ranks = field(default_factory=Ranks)
+
+
+def fit(problem: Problem, recipe: Recipe, run: Run) -> TableModel:
+    with ExitStack() as cleanup:
+        fitting = _Fit(problem, recipe, run)
+        job = TableJob(
+            recipe, fitting.target, fitting.features, fitting.sample, fitting.blocks(cleanup), run.ranks
         )
-        features = Features(encoding, matrix, signals)
-        for reason in dict.fromkeys(left_out.values()):
-            tell(_left_out_note([name for name, why in left_out.items() if why == reason], reason))
-    else:
-        encoding, features = fit_sparse_encoding(rows.X), None  # type: ignore[assignment]
-        matrix = encoding.matrix(rows.X)  # type: ignore[call-arg]
-    Y, weights, count = rows.Y, rows.weights, len(parts)
-    if validation:
-        require(len(validation.Y) >= 2, "the validation set needs at least 2 rows")
-        matrix = _stacked(matrix, encoded(encoding, validation.X))
-        require(matrix.shape[0] == count + len(validation.Y), "the validation set's X and y differ in length")
-        Y, weights = np.concatenate([Y, validation.Y]), np.concatenate([weights, validation.weights])
-        parts = np.concatenate([np.full(count, folds.SPARE), dealing.permutation(len(validation.Y)) % 2])
-
-    inputs = Inputs(matrix, matrix.shape[1], FLOAT32)
-    inputs.finite()
-    workers = min(recipe.members, threads.allowed(recipe.n_jobs))
-    job = _Job(
-        recipe,
-        target,
-        inputs,
-        features,
-        target.for_network(Y),
-        weights,
-        parts,
-        recipe.n_jobs if workers == 1 else 1,
-    )
-    members = [job.member(index, random) for index, random in enumerate(seeds)]
-    history = []
-    with closing(side_by_side(members, workers)) as epochs:  # type: ignore[type-var]
-        for epoch in epochs:
-            history.append(epoch)
-            if on_epoch and on_epoch(epoch):
-                break
-
-    held_out, A = calibration.held_out(
-        members, halves=[0] if rows.times is not None and not validation else [0, 1]
-    )
-    summary = {
-        "rows": count,
-        "left_out": left_out,
-        "planned_epochs": history[-1].epochs,
-        "training_loss": [epoch.training_loss for epoch in history],
-        "validation_loss": [
-            epoch.validation_loss if np.isfinite(epoch.validation_loss) else None for epoch in history
-        ],
-        "metrics": scores(target, Y[held_out], target.predictions(A), weights[held_out]),
-    }
-    calibration.calibrate(members)
-    if on_held_out:
-        table, first = (typed(encoding, validation.X), count) if validation else (typed(encoding, rows.X), 0)
-        judges = np.column_stack([np.isin(held_out, member.validation) for member in members])
-        scored = Y[held_out], weights[held_out], target.predictions(A), judges
-        on_held_out(HeldOut(table, matrix[first:], held_out - first, *scored, typed(encoding, rows.X), True))
-    return TableModel(encoding, target, tuple(Fitted(m.weights, m.ramps) for m in members), summary)
+        checkpoint = None
+        if run.checkpoint is not None:
+            settings = recipe.to_record() | {"loss": repr(fitting.target.loss)}
+            checkpoint = Checkpoint(run.checkpoint, job.blocks.digest, settings, run.ranks)
+        search = Search(job, fitting.judge, run.on_epoch, checkpoint)
+        try:
+            search.run()
+        except KeyboardInterrupt:
+            if run.on_interrupt and search.candidates():
+                run.on_interrupt(fitting.model(search, job.blocks))
+            raise
+        return fitting.model(search, job.blocks)
 
 
-@dataclass(frozen=True, eq=False)
-class _Job:
-    """What the members share."""
+class _Fit:
+    """The rows in memory, encoded and dealt into folds."""
 
-    recipe: Recipe
-    target: Target
-    inputs: Inputs
-    features: Features | None
-    Y: np.ndarray
-    weights: np.ndarray
-    parts: np.ndarray
-    n_jobs: int | None
+    def __init__(self, problem: Problem, recipe: Recipe, run: Run) -> None:
+        self._problem, self._seed, self._run = problem, recipe.seed, run
+        self._factors = _class_factors(problem)
+        weighty = problem.rows.where(problem.rows.weights > 0)
+        self._strays = Strays(weighty.Y if problem.task == "regression" else None)
+        self._rows = rows = self._usable(problem.rows)
+        if not problem.everything:
+            self._tell_of_strays()
+        self.target = Target.of(problem.task, rows.Y, rows.weights, problem.classes, problem.loss)
+        dealing = np.random.default_rng(recipe.seed)
+        strata = rows.Y if rows.Y.ndim == 1 else rows.Y[:, 0]
+        parts = folds.deal(recipe.folds(len(strata)), strata, rows.groups, rows.times, dealing)
+        matrix = self._encode(parts, recipe.folds(len(strata)))
+        self._Y, self._weights = rows.Y, rows.weights
+        if validation := problem.validation:
+            require(len(validation.Y) >= 2, "the validation set needs at least 2 rows")
+            matrix = _stacked(matrix, encoded(self._encoding, validation.X))
+            self._Y = np.concatenate([rows.Y, validation.Y])
+            require(matrix.shape[0] == len(self._Y), "the validation set's X and y differ in length")
+            self._weights = np.concatenate([rows.weights, self._weighted(validation).weights])
+            parts = np.r_[np.full(len(parts), folds.SPARE), dealing.permutation(len(validation.Y)) % 2]
+        self._matrix, inputs = matrix, Inputs(matrix, matrix.shape[1], FLOAT32)
+        inputs.finite()
+        weights = None if (self._weights == self._weights[0]).all() else self._weights
+        self.sample = Block(inputs, self.target.for_network(self._Y), weights, parts)
+        self.judge = Judge(self.sample, by_time=rows.times is not None and not validation)
 
-    def member(self, index: int, random: np.random.Generator) -> Member:
-        recipe, parts, inputs, style = self.recipe, self.parts, self.inputs, self.recipe.style(index)
-        fold_count = int(parts.max()) // 2 + 1
-        trains_on = parts // 2 != index % fold_count
-        design = self.features and self.features.design(style, trains_on, random)
-        if design:
-            inputs = inputs.through(Ramps(design.ramps, inputs.columns))
-        architecture = recipe.architecture(inputs.columns, self.target)
-        weighted = None if (self.weights == self.weights[0]).all() else self.weights
-        examples = Examples(architecture, FLOAT32, inputs, self.Y, weighted)
-        # All members plan for the same number of rows, so that they take the same number of epochs.
-        planned = max(1, len(parts) - int(np.count_nonzero(parts >= 0)) // fold_count)
-        optimizer = recipe.optimizer(self.target, planned)
-        settings = recipe.settings(
-            architecture, planned, not design, int(random.integers(2**32)), self.n_jobs
+    def _weighted(self, rows: Rows) -> Rows:
+        return rows if self._factors is None else replace(rows, weights=rows.weights * self._factors[rows.Y])
+
+    def _usable(self, rows: Rows) -> Rows:
+        rows = self._weighted(rows)
+        rows = rows.where(rows.weights > 0)
+        return rows.where(~self._strays.among(rows.Y))
+
+    def _tell_of_strays(self) -> None:
+        counts, examples = zip(*self._run.ranks.gather(self._strays.take_count()), strict=True)
+        if sum(counts):
+            self._run.tell(
+                f"left out {sum(counts):,} row(s) whose target, such as {max(examples, key=abs):g}, "
+                "lies far from all the others"
+            )
+
+    def _encode(self, parts: np.ndarray, fold_count: int) -> Any:
+        rows, self._left_out = self._rows, dict[str, str]()
+        self._encoding: Any
+        self.features: Features | None = None
+        if not isinstance(rows.X, Table):
+            self._encoding = fit_sparse_encoding(rows.X)
+            return self._encoding.matrix(rows.X)
+        signals = self.target.signals(rows.Y)
+        apart = np.where(parts < 0, np.arange(len(parts)) % fold_count + fold_count, parts // 2)
+        self._encoding, matrix, self._left_out = fit_encoding(rows.X, signals, rows.weights, apart)
+        self.features = Features(self._encoding, matrix, signals)
+        for reason in dict.fromkeys(self._left_out.values()):
+            self._run.tell(_left_out_note([n for n, why in self._left_out.items() if why == reason], reason))
+        return matrix
+
+    def blocks(self, cleanup: ExitStack) -> Blocks:
+        everything, ranks = self._problem.everything, self._run.ranks
+        if not everything:
+            return InMemory(self.sample, self._seed)
+        self._strays.take_count()  # the sample's are counted again among all the rows
+        chunks: Iterator[Rows] = map(self._usable, everything.chunks)
+        blocks = spill(
+            chunks, self._rows, self.sample, self._encoding, self.target, self._seed, ranks, cleanup
         )
-        weights = first_weights(architecture, self.target, design.sizes if design else np.ones(1), random)
-        parameters = Parameters(architecture, FLOAT32, optimizer.slots).load(weights)
-        rows, validation = np.flatnonzero(trains_on), np.flatnonzero(~trains_on)
-        trainer, focus = Trainer(parameters, examples, len(rows), optimizer, settings), None
-        if design:
-            (focus := Focus(trainer, design.columns, style.focus)).sharpen(weights)
-        return Member(trainer, rows, validation, parts[validation] % 2, random, focus)
+        self._tell_of_strays()
+        return blocks
+
+    def model(self, search: Search, blocks: Blocks) -> TableModel:
+        kept, held_out, A = search.result()
+        members = [member for trial in kept for member in trial]
+        turns, validation = max(len(member.losses) for member in kept[0]), self._problem.validation
+        ends = dict.fromkeys([*range(blocks.count - 1, turns, blocks.count), turns - 1])
+        history = [epoch_at(kept[0], turn, blocks.count) for turn in ends]
+        scored = self._Y[held_out], self._weights[held_out], self.target.predictions(A)
+        summary = {
+            "rows": int(blocks.part_rows[0] if validation else blocks.part_rows.sum()),
+            "left_out": self._left_out,
+            "planned_epochs": history[-1].epochs,
+            "training_loss": [epoch.training_loss for epoch in history],
+            "validation_loss": [
+                e.validation_loss if np.isfinite(e.validation_loss) else None for e in history
+            ],
+            "metrics": scores(self.target, scored[0], scored[2], scored[1]),
+            "trials": {"tried": search.tried, "kept": len(kept)},
+        }
+        if self._run.on_held_out:
+            training = typed(self._encoding, self._rows.X)
+            table, first = (
+                (typed(self._encoding, validation.X), len(self._rows.Y)) if validation else (training, 0)
+            )
+            judges = np.column_stack([np.isin(held_out, member.validation) for member in members])
+            matrix = self._matrix[first:]
+            self._run.on_held_out(HeldOut(table, matrix, held_out - first, *scored, judges, training, True))
+        for trial in kept:
+            self.judge.calibrate(trial)
+        return TableModel(
+            self._encoding, self.target, tuple(Fitted(m.weights, m.ramps) for m in members), summary
+        )
 
 
-def _usable(rows: Rows, task: Task, tell: Callable[[str], None]) -> Rows:
-    rows = rows.where(rows.weights > 0)
-    if task == "regression" and (stray := strays(rows.Y)).any():
-        value = rows.Y[stray].flat[np.abs(rows.Y[stray]).argmax()]
-        tell(f"left out {stray.sum():,} row(s) whose target, such as {value:g}, lies far from all the others")
-        return rows.where(~stray)
-    return rows
+def _class_factors(problem: Problem) -> np.ndarray | None:
+    if problem.class_weight is None:
+        return None
+    rows, classes = problem.rows, problem.classes
+    require(
+        problem.task == "classification",
+        "class_weight needs one class a row: give sample_weight for a multilabel y",
+    )
+    assert classes is not None
+    totals = np.bincount(rows.Y, rows.weights, len(classes))
+    if problem.everything:  # the sample shows what a row of each class weighs
+        seen = np.bincount(rows.Y, minlength=len(classes))
+        totals = problem.everything.class_rows * np.where(
+            seen, totals / np.maximum(seen, 1), rows.weights.mean()
+        )
+    return class_factors(totals, classes, problem.class_weight)
 
 
 def _left_out_note(names: Sequence[str], reason: str) -> str:
-    listed = ", ".join(map(repr, names[:8])) + (f" and {len(names) - 8:,} more" if len(names) > 8 else "")
-    return f"left out the column{'s' * (len(names) > 1)} {listed}: {reason}"
+    more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
+    listed = ", ".join(map(repr, names[:MOST_NAMED]))
+    return f"left out the column{'s' * (len(names) > 1)} {listed}{more}: {reason}"
 
 
 def _stacked(first: Any, second: Any) -> Any:

@@ -1,5 +1,6 @@
 """The columns of a table that are not features: its target, weights, groups and times."""
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -9,8 +10,9 @@ import numpy as np
 from backpass.errors import InputError, require, unknown
 from backpass.models.targets import Task
 from backpass.tables.columns import Categories, Column, Table, Values, level_key
-from backpass.tables.frames import from_frame
+from backpass.tables.frames import as_text, from_frame
 from backpass.tables.matching import name_key
+from backpass.tables.sources import per_row
 
 MOST_NUMBERED_CLASSES = 20  # whole numbers with more distinct values than this are quantities,
 ROWS_PER_CLASS = 5  # and so are those that repeat less than this
@@ -44,12 +46,8 @@ def ordering(table: Any, given: Any, purpose: str, rows: int) -> tuple[np.ndarra
         table, name = from_frame({purpose: given}), None
         require(table.rows == rows, f"{purpose} has {table.rows} values, but there are {rows} rows")
     values = table.values[name or purpose]
-    if purpose == "groups":  # a row of no known group is a group of its own
-        if isinstance(values, Categories):
-            return np.where(values.codes < 0, -1 - np.arange(rows), values.codes), name
-        return np.where(
-            np.isnan(values), -1 - np.arange(rows), np.unique(values, return_inverse=True)[1]
-        ), name
+    if purpose == "groups":
+        return _group_keys(column_named(table, name or purpose), values), name
     what = f"the column {name!r}" if name else purpose
     if isinstance(values, Categories):
         raise InputError(f"{what} must hold dates or numbers to split by, and it holds text")
@@ -58,6 +56,18 @@ def ordering(table: Any, given: Any, purpose: str, rows: int) -> tuple[np.ndarra
         f"{what} is missing in {np.isnan(values).sum():,} row(s), which cannot be placed in time",
     )
     return values, name
+
+
+def _group_keys(column: Column, values: Values) -> np.ndarray:
+    """A number for each row that is the same for its group in any table. A row of none is a group alone."""
+    if isinstance(values, Categories) or column.kind == "id":
+        cells = as_text(values)
+        spelt = (level_key(level, column.cased).encode(errors="replace") for level in cells.levels)
+        digests = b"".join(hashlib.blake2b(key, digest_size=8).digest() for key in spelt)
+        keys = per_row(cells, np.frombuffer(digests, "<i8"), 0)
+    else:
+        keys = (values.astype(np.float64) + 0.0).view(np.int64)  # adding 0 makes -0 into 0
+    return np.where(is_present(values), keys, -1 - np.arange(len(keys)))
 
 
 def form_of(X: Any, flat: bool) -> dict[str, Any]:
@@ -71,12 +81,12 @@ def is_present(values: Values) -> np.ndarray:
     return values.codes >= 0 if isinstance(values, Categories) else ~np.isnan(values)
 
 
-def likely_task(values: Values) -> Task:
+def likely_task(values: Values, rows: int) -> Task:
+    """From the values that a target takes in so many rows."""
     if isinstance(values, Categories):
         return "classification"
-    present = values[~np.isnan(values)]
-    distinct = np.unique(present)
-    few = len(distinct) <= min(MOST_NUMBERED_CLASSES, len(present) / ROWS_PER_CLASS)
+    distinct = np.unique(values[~np.isnan(values)])
+    few = len(distinct) <= min(MOST_NUMBERED_CLASSES, rows / ROWS_PER_CLASS)
     return "classification" if len(distinct) == 2 or (few and not (distinct % 1).any()) else "regression"
 
 

@@ -15,6 +15,7 @@ from backpass.tables.columns import Column
 Task = Literal["classification", "multilabel", "regression"]
 MOST_CLASSES = 10_000
 MOST_SIGNALS = 32
+FEWEST_STRAY_ROWS = 20
 STRAY_GAP = 50  # times the range of all the other targets
 STRAY_SHARE = 0.001  # of the rows; more than that (or than one) are a tail, not slips
 
@@ -135,14 +136,30 @@ class Target:
         return replace(target, column=record["column"] and Column.from_record(record["column"]))
 
 
-def strays(Y: np.ndarray) -> np.ndarray:
-    """The rows whose target is a lone value far from all others, such as a 999999 among prices.
+class Strays:
+    """Targets that are lone values far from all others, such as a 999999 among prices.
 
     One such cell would set the scale of the loss, and leave the other rows nothing to say.
     """
-    found, few = np.zeros(len(Y), bool), max(1, int(STRAY_SHARE * len(Y)))
-    for y in Y.T if len(Y) >= 20 else []:
-        low, high = np.partition(y, [few, len(y) - 1 - few])[[few, len(y) - 1 - few]] / 2
-        if high > low:
-            found |= np.maximum(y / 2 - high, low - y / 2) / STRAY_GAP > high - low
-    return found
+
+    def __init__(self, Y: np.ndarray | None) -> None:
+        """Y shows what is usual. With None, nothing is a stray."""
+        self._halves, self._count, self._example = None, 0, 0.0
+        if Y is not None and len(Y) >= FEWEST_STRAY_ROWS:
+            ends = [few := max(1, int(STRAY_SHARE * len(Y))), len(Y) - 1 - few]
+            self._halves = np.partition(Y, ends, axis=0)[ends] / 2  # so that no difference overflows
+
+    def among(self, Y: np.ndarray) -> np.ndarray:
+        """Marks the rows that have one, and counts them."""
+        if self._halves is None:
+            return np.zeros(len(Y), bool)
+        low, high = self._halves
+        cells = (np.maximum(Y / 2 - high, low - Y / 2) / STRAY_GAP > high - low) & (high > low)
+        self._count += int(np.count_nonzero(rows := cells.any(axis=1)))
+        self._example = max([self._example, *Y[cells].tolist()], key=abs)
+        return rows
+
+    def take_count(self) -> tuple[int, float]:
+        """The rows since the last call, and the largest stray."""
+        count, self._count = self._count, 0
+        return count, self._example

@@ -15,7 +15,7 @@ from backpass.errors import require
 PLAIN_LINES = 10
 REDRAWS = 5  # a second
 
-Listener = Callable[[Any], object]  # of a `training.members.Epoch`
+Listener = Callable[[Any], object]  # of a `training.groups.Epoch`
 
 
 @contextmanager
@@ -32,7 +32,7 @@ def progress(wanted: bool, callback: Listener | None = None) -> Iterator[Callabl
         def on_epoch(epoch: Any) -> bool:
             if show:
                 show(epoch)
-            answer = callback and callback(epoch)
+            answer = callback and epoch.share == 1 and callback(epoch)
             return answer is True or answer is np.True_
 
         yield on_epoch
@@ -44,7 +44,7 @@ def _display() -> AbstractContextManager[Listener]:
         return _notebook_bar()
     if sys.stderr and sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
         return _terminal_bar()
-    return nullcontext(_print_line)
+    return nullcontext(_Lines())
 
 
 def _losses(epoch: Any) -> str:
@@ -53,26 +53,44 @@ def _losses(epoch: Any) -> str:
     return f"loss {epoch.training_loss:#.4g}, validation loss {epoch.validation_loss:#.4g}"
 
 
-def _print_line(epoch: Any) -> None:
-    if (epoch.number * PLAIN_LINES) % epoch.epochs < PLAIN_LINES:
-        print(f"epoch {epoch.number}/{epoch.epochs}: {_losses(epoch)}", file=sys.stderr, flush=True)
+def _done(epoch: Any) -> float:
+    """Epochs, with the part of one that a large table has got through."""
+    return epoch.number - 1 + epoch.share
+
+
+def _words(epoch: Any) -> str:
+    trial = f"trial {epoch.trial}, " if epoch.trial else ""
+    share = f" ({epoch.share:.0%})" if epoch.share < 1 else ""
+    return f"{trial}epoch {epoch.number}/{epoch.epochs}{share}: {_losses(epoch)}"
+
+
+class _Lines:
+    """One for each tenth of the training, or in a search, for each end of one."""
+
+    def __init__(self) -> None:
+        self._printed = 0
+
+    def __call__(self, epoch: Any) -> None:
+        tenths = int(_done(epoch) * PLAIN_LINES / epoch.epochs)
+        if tenths == PLAIN_LINES if epoch.trial else tenths > self._printed:
+            print(_words(epoch), file=sys.stderr, flush=True)
+        self._printed = tenths
 
 
 class _Status:
-    """The words beside a bar. The first epoch may include compiling, so the pace is taken after it."""
+    """The words beside a bar. The first turn may include compiling, so the pace is taken after it."""
 
     def __init__(self) -> None:
-        self._first_ended = math.nan
+        self._start = math.nan, math.inf  # the time, and the epochs done by then
 
     def __call__(self, epoch: Any) -> str:
-        text = f"epoch {epoch.number}/{epoch.epochs}: {_losses(epoch)}"
-        if epoch.number == 1:
-            self._first_ended = time.monotonic()
-        if epoch.number in (1, epoch.epochs):
-            return text
-        pace = (time.monotonic() - self._first_ended) / (epoch.number - 1)
-        minutes, seconds = divmod(math.ceil(pace * (epoch.epochs - epoch.number)), 60)
-        return f"{text}, {minutes}:{seconds:02} left"
+        done, (then, done_then) = _done(epoch), self._start
+        if done <= done_then or done == epoch.epochs:
+            self._start = time.monotonic(), done
+            return _words(epoch)
+        pace = (time.monotonic() - then) / (done - done_then)
+        minutes, seconds = divmod(math.ceil(pace * (epoch.epochs - done)), 60)
+        return f"{_words(epoch)}, {minutes}:{seconds:02} left"
 
 
 @contextmanager
@@ -91,7 +109,7 @@ def _terminal_bar() -> Iterator[Listener]:
     ) as bar:
         task = bar.add_task("preparing", total=None)
         yield lambda epoch: bar.update(
-            task, completed=epoch.number, total=epoch.epochs, description=status(epoch)
+            task, completed=_done(epoch), total=epoch.epochs, description=status(epoch)
         )
 
 
@@ -108,7 +126,7 @@ def _notebook_bar() -> Iterator[Listener]:
 
     def show(epoch: Any) -> None:
         nonlocal latest, drawn
-        latest = shown(f' value="{epoch.number}" max="{epoch.epochs}"', status(epoch))
+        latest = shown(f' value="{_done(epoch):g}" max="{epoch.epochs}"', status(epoch))
         if time.monotonic() - drawn > 1 / REDRAWS:
             handle.update(latest, raw=True)
             drawn = time.monotonic()

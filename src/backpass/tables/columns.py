@@ -107,14 +107,15 @@ class Table:
     notes: tuple[str, ...] = ()  # what the user should be told
     verbatim: dict[str, Any] = field(default_factory=dict)  # columns kept as written, for `write_table`
 
-    def part(self, rows: slice) -> "Table":
-        """Some of the rows. Categories keep all their levels."""
+    def part(self, rows: slice | np.ndarray) -> "Table":
+        """Some of the rows, by a slice or a mask. Categories keep all their levels."""
         values: dict[str, Values] = {
             name: Categories(held.codes[rows], held.levels) if isinstance(held, Categories) else held[rows]
             for name, held in self.values.items()
         }
         verbatim = {name: held[rows] for name, held in self.verbatim.items()}
-        return Table(self.columns, values, len(range(self.rows)[rows]), self.notes, verbatim)
+        count = len(range(self.rows)[rows]) if isinstance(rows, slice) else int(np.count_nonzero(rows))
+        return Table(self.columns, values, count, self.notes, verbatim)
 
 
 def level_key(label: object, cased: bool = False) -> str:

@@ -119,7 +119,10 @@ def _statistic_places(encoding: Encoding, categories: int, outputs: int) -> Iter
 
 
 def fit_sparse_encoding(X: Any) -> SparseEncoding:
-    """Columns of one kind, such as TF-IDF, keep their relative sizes. One far from most is brought near."""
+    """Columns of one kind, such as TF-IDF, keep their relative sizes. One far from most is brought near.
+
+    One that few rows have is shrunk, or the network would learn those rows by heart from it.
+    """
     rows, columns = X.shape
     sizes = np.minimum(np.abs(X.data, dtype=np.float64), 1e150)
     held = np.bincount(X.indices, sizes > 0, columns)
@@ -128,6 +131,6 @@ def fit_sparse_encoding(X: Any) -> SparseEncoding:
         raise InputError("no column can be learned from: X holds nothing but zeros")
     typical = np.exp(logs / np.maximum(held, 1))
     usual = np.median(typical[held > 0])
-    factors = np.clip(typical / usual, 1 / 4, 4) / typical * (held > 0)
+    factors = np.clip(typical / usual, 1 / 4, 4) / typical * held / (held + PRIOR_ROWS)
     length = np.sqrt(held @ (typical * factors) ** 2 / rows)
     return SparseEncoding(factors * min(SPARSE_ROW_LENGTH / length, 1.0))

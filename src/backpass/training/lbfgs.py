@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from backpass.engine.examples import Examples
-from backpass.engine.trainer import Cost, Gradient, Settings
+from backpass.engine.gradient import Gradient
+from backpass.engine.trainer import Cost, Settings
 from backpass.engine.weights import Weights
 from backpass.maths.optimizers import LBFGS
 from backpass.training.diagnosis import divergence

@@ -11,6 +11,14 @@ from backpass.engine.weights import Weights
 from backpass.training.diagnosis import divergence
 
 
+def descend(trainer: Trainer, order: np.ndarray, epoch: int) -> Cost:
+    """Update from these rows in this order, as all or part of the epoch with that number."""
+    cost = trainer.epoch(order)
+    if not math.isfinite(cost.loss + cost.penalty):
+        raise divergence(trainer.examples, trainer.rate, epoch)
+    return cost
+
+
 def epochs(
     trainer: Trainer, rows: np.ndarray, count: int, shuffle: Callable[[np.ndarray], None] | None
 ) -> Iterator[Cost]:
@@ -22,10 +30,7 @@ def epochs(
     for epoch in range(1, count + 1):
         if shuffle:
             shuffle(order)
-        cost = trainer.epoch(order)
-        if not math.isfinite(cost.loss + cost.penalty):
-            raise divergence(trainer.examples, trainer.rate, epoch)
-        yield cost
+        yield descend(trainer, order, epoch)
 
 
 @contextmanager

@@ -32,18 +32,18 @@ class LatestGood:
     def __init__(self, weights: np.ndarray) -> None:
         """`weights` says how much each validation row counts. With none above 0, the last epoch wins."""
         self._shares = weights / (weights.sum() or 1)
-        self._lowest: np.ndarray | None = None
+        self.lowest: np.ndarray | None = None
 
     def mean(self, losses: np.ndarray) -> float:
         return float((self._shares * losses).sum())
 
     def prefers(self, losses: np.ndarray) -> bool:
         if (
-            self._lowest is None
-            or not self.mean(self._lowest) < math.inf
-            or (gap := self.mean(losses - self._lowest)) <= 0
+            self.lowest is None
+            or not self.mean(self.lowest) < math.inf
+            or (gap := self.mean(losses - self.lowest)) <= 0
         ):
-            self._lowest = losses
+            self.lowest = losses
             return True
-        error = math.sqrt(((self._shares * (losses - self._lowest - gap)) ** 2).sum())
+        error = math.sqrt(((self._shares * (losses - self.lowest - gap)) ** 2).sum())
         return gap <= ALLOWANCE * error

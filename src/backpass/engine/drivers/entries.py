@@ -15,7 +15,7 @@ from backpass.engine.drivers.sharing import begin, end, help_out, share
 from backpass.engine.records import Job, Team
 from backpass.engine.simd.bridge import address_of, call, driver, entry
 
-STAGES, BLOCKS, SHARD, PREDICTION = range(4)  # kinds of task
+STAGES, BLOCKS, UPDATES, SHARD, PREDICTION = range(5)  # kinds of task
 ROW_GRAIN = 4  # rows are split in multiples of the smallest tile
 
 
@@ -48,6 +48,10 @@ def run_task(job: Job, kind: int, task: int, thread: int) -> int:
         while task < job.block_count:
             summed, due = 0 if job.shard_rows else rows, shards if progress.stop == progress.batch_stop else 0
             run_block(job, desk, job.blocks[task], summed, 0, fresh, due)
+            task += job.block_tasks
+    elif kind == UPDATES:
+        while task < job.block_count:
+            run_block(job, desk, job.blocks[task], 0, 0, fresh, 1)
             task += job.block_tasks
     else:
         desk.workspace, desk.position = desk.own_workspace, progress.position + task * job.shard_rows
@@ -89,7 +93,7 @@ def start_batch(job: Job) -> bool:
         m = 0.0
         for position in range(progress.batch_start, progress.batch_stop):
             m += data.weights[data.order[position]]
-    progress.scale, progress.l2 = 1 / m if job.mean else 1.0, job.l2 / m
+    progress.scale, progress.l2 = job.portion / m if job.mean else 1.0, job.l2 / m
     return m > 0
 
 
@@ -124,6 +128,16 @@ def train(job: Job, rounds: int) -> int:
     job.loss, job.penalty = loss, squares / 2
     end(job, mode)
     return progress.position
+
+
+@entry
+def move(job: Job) -> int:
+    """One update, from a gradient that has been summed already."""
+    mode = begin(job)
+    job.progress.l2 = 0.0  # its term is in the gradient
+    share(job, UPDATES, job.block_tasks)
+    end(job, mode)
+    return 0
 
 
 @entry

@@ -122,7 +122,7 @@ def update_panel(job: Job, desk: Desk, block: Block, panel: int, dW: int, db: in
         call(job.update, job, u, shards)
         cell = (i >> job.depth_shift) * weights.panels + panel
         layer.squares[cell] += u.squares * progress.l2 * (progress.batch_stop - progress.batch_start)
-        if layer.transposed.address:
+        if layer.transposed.address and job.moves:
             into, into_step = (
                 cell_at(job, layer.transposed, unit, i),
                 row_step(layer.transposed, i >> job.panel_shift),

@@ -1,5 +1,8 @@
 """The formulas of `maths`, run over a panel while the product that made it is still in cache."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 
 from backpass.engine.records import Job, Layer, Product, Update
@@ -52,30 +55,36 @@ def drop(
                 k.store(address, k.load(address) * keep)
 
 
-def update(k: Tracer, job: Job, u: Update, shards: Value, *, optimizer: Optimizer) -> None:
-    """Add the shards' gradients in order, then the L2 term, and move the parameters."""
-    slots, optimizer = optimizer.slots, k.with_settings(optimizer, job.optimizer_settings)
-    correction = k.read(job.corrections + 8 * (job.progress.step - job.table_start), "float64")
-    step = Step(u.rate, correction, u.decay_rate)
-    parameters, gradient, l2, slot_step, shard_step = (
-        u.parameters,
-        u.gradient,
-        u.l2,
-        job.slot_step,
-        job.shard_step,
-    )
+def _gradients(k: Tracer, job: Job, u: Update, shards: Value) -> Iterator[tuple[Any, Any, Any]]:
+    """Each offset of a run, its w, and its gradient: the shards' added in order, and then the L2 term."""
+    parameters, gradient, l2, shard_step = u.parameters, u.gradient, u.l2, job.shard_step
     size = u.vectors * k.target.vector
     for shard in k.range(1, shards):
         for offset in k.range(0, size, k.target.vector):
-            k.store(
-                gradient + offset, k.load(gradient + offset) + k.load(gradient + shard * shard_step + offset)
-            )
+            here = gradient + offset
+            k.store(here, k.load(here) + k.load(here + shard * shard_step))
     squares = Variable(k.zeros())
     for offset in k.range(0, size, k.target.vector):
-        addresses = [parameters + slot * slot_step + offset for slot in range(slots + 1)]
-        w, *state = map(k.load, addresses)
+        w = k.load(parameters + offset)
         squares.value = multiply_add(w, w, squares.value)
-        moved = optimizer.update(w, multiply_add(w, l2, k.load(gradient + offset)), state, step)
-        for address, value in zip(addresses, moved, strict=True):
-            k.store(address, value)
+        yield offset, w, multiply_add(w, l2, k.load(gradient + offset))
     u.squares = squares.value.folded(np.add)
+
+
+def keep_gradient(k: Tracer, job: Job, u: Update, shards: Value) -> None:
+    """In place of `update`: leave the whole gradient where the first shard's was."""
+    gradient = u.gradient
+    for offset, _, g in _gradients(k, job, u, shards):
+        k.store(gradient + offset, g)
+
+
+def update(k: Tracer, job: Job, u: Update, shards: Value, *, optimizer: Optimizer) -> None:
+    """Move the parameters and the optimizer's state."""
+    slots, optimizer = optimizer.slots, k.with_settings(optimizer, job.optimizer_settings)
+    correction = k.read(job.corrections + 8 * (job.progress.step - job.table_start), "float64")
+    step = Step(u.rate, correction, u.decay_rate)
+    copies = [u.parameters + slot * job.slot_step for slot in range(slots + 1)]
+    for offset, w, g in _gradients(k, job, u, shards):
+        moved = optimizer.update(w, g, [k.load(copy + offset) for copy in copies[1:]], step)
+        for copy, value in zip(copies, moved, strict=True):
+            k.store(copy + offset, value)

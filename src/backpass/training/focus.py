@@ -1,0 +1,42 @@
+"""Learning how much each of a table's columns should count."""
+
+import numpy as np
+
+from backpass.engine.ramps import Ramps
+from backpass.engine.weights import Weights
+from backpass.maths import ramps as ramp_maths
+
+FLOOR = 1e-3  # of a column's strength beside the mean, so that one that is out of favour can return
+
+
+class Focus:
+    """Magnifies the columns whose weights have grown, and shrinks their weights to match.
+
+    The network's function does not change, but Adam's steps, which have one size for all weights, then move
+    a useful column faster and a useless one slower, until weight decay removes it. It plays the part of
+    RealMLP's learned input scales (Holzmueller et al. 2024, arXiv 2407.04491) at no cost to a step.
+    """
+
+    def __init__(self, ramps: Ramps, columns: np.ndarray, power: float) -> None:
+        """`ramps` are the ones in training, and `columns` says which of the table's each comes from."""
+        self._ramps, self._columns, self._power = ramps, columns, power
+        self.plain = Ramps(ramps.array, ramps.sources)
+        self.factors = np.ones(len(columns), np.float32)
+
+    def scale(self, factors: np.ndarray) -> None:
+        self.factors = factors
+        self._ramps.set(ramp_maths.scaled(self.plain.array, factors))
+
+    def to_plain(self, weights: Weights) -> None:
+        """Make weights that suit the ramps in training suit the plain ones."""
+        weights.W[0][:] *= self.factors[:, None]
+
+    def sharpen(self, weights: Weights) -> None:
+        """Choose new factors by weights that suit the plain ramps, and make them suit those in training."""
+        W, columns = weights.W[0], self._columns
+        squares = np.bincount(columns, np.einsum("ij,ij->i", W, W))
+        strength = (squares / np.maximum(np.bincount(columns), 1))[columns]
+        if strength.any():
+            factors = (strength / strength.mean() + FLOOR) ** (self._power / 2)
+            self.scale((factors / np.sqrt(np.mean(factors**2))).astype(np.float32))
+        W /= self.factors[:, None]
