@@ -1,19 +1,17 @@
 import bz2
-import csv
 import gzip
 import io
 import lzma
-import random
 import zipfile
 from datetime import date, time
 
 import polars as pl
 import pytest
 import xlsxwriter
-from tables.reading import kinds, lists, read
+from tables.reading import lists, read
 
 from backpass.errors import InputError
-from backpass.tables import grids, packing
+from backpass.tables import packing, records
 from backpass.tables.streams import read_table
 
 TEXT = "°C,town\n1.5,Zürich\n2,Malmö\n"
@@ -99,7 +97,9 @@ def test_a_file_that_is_not_there_is_named(tmp_path):
 
 def test_input_past_a_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(packing, "FREE_EXPANSION_BYTES", 1000)
+    monkeypatch.setattr(records, "MOST_EMPTY_ROWS", 100)
     for data, message in [
+        ("a,b\n" + "\n" * 200, "follows 100 empty rows"),
         (gzip.compress(bytes(10**6)), "expands"),
         (zipped(bytes(10**6)), "expands"),
         ("1," * 100_001, "at most 100,000"),
@@ -108,63 +108,3 @@ def test_input_past_a_limit_is_refused(tmp_path, monkeypatch):
     ]:
         with pytest.raises(InputError, match=message):
             read(tmp_path, data)
-
-
-def outcome(folder, text, known=None):
-    try:
-        table = read(folder, text, known)
-    except InputError as error:
-        return str(error)
-    return kinds(table), lists(table)
-
-
-MAKERS = [
-    lambda rng: str(rng.randrange(-50, 5000)),
-    lambda rng: f"{rng.uniform(-9, 9):.2f}",
-    lambda rng: f"{rng.uniform(1, 9):.3f}",
-    lambda rng: rng.choice(["red", "dark, green", 'a "b"', "two\nlines", "é"]),
-    lambda rng: f"2024-01-{rng.randint(10, 28)}",
-    lambda rng: f"2024-01-{rng.randint(10, 28)} 10:30:00",
-]
-DAMAGE = ['"', ",", ";", "\n", "\n\n", "\r", " ", "?", "x", "\0", "-", ".", "inf", "\t", ""]
-
-
-def random_table(rng, rows):
-    makers = [MAKERS[0], *rng.choices(MAKERS, k=rng.randint(1, 4))]
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter=rng.choice(",;\t"), lineterminator=rng.choice(["\n", "\r\n"]))
-    writer.writerow(f"c{place}" for place in range(len(makers)))
-    for _ in range(rows):
-        writer.writerow(
-            "" if place and rng.random() < 0.05 else make(rng) for place, make in enumerate(makers)
-        )
-    return text.getvalue()
-
-
-def damaged(rng, text, start=0):
-    for _ in range(rng.randint(0, 2)):
-        place = rng.randrange(start, len(text))
-        text = text[:place] + rng.choice(DAMAGE) + text[place + rng.randint(0, 2) :]
-    return text
-
-
-def test_no_row_of_a_valid_file_is_lost_and_damage_never_crashes(tmp_path):
-    for seed in range(250):
-        rng = random.Random(seed)
-        rows = rng.randint(1, 12)
-        text = random_table(rng, rows)
-        table = read(tmp_path, text)
-        assert table.rows == rows, seed
-        outcome(tmp_path, damaged(rng, text))
-        outcome(tmp_path, damaged(rng, text), table.columns)
-
-
-def test_large_files_are_read_as_small_ones_are(tmp_path, monkeypatch):
-    for seed in range(50):
-        rng = random.Random(seed)
-        text = random_table(rng, 500)
-        text = damaged(rng, text, start=len(text) * 9 // 10)
-        monkeypatch.setattr(grids, "BULK_BYTES", 10**9)
-        small = outcome(tmp_path, text)
-        monkeypatch.setattr(grids, "BULK_BYTES", 0)
-        assert outcome(tmp_path, text) == small, seed

@@ -14,7 +14,7 @@ import pytest
 from tables.reading import kinds, lists, shrink, stacked
 
 from backpass.errors import InputError
-from backpass.tables import tallying
+from backpass.tables import streams, tallying
 from backpass.tables.options import ReadOptions
 from backpass.tables.streams import open_stream, read_table
 
@@ -181,6 +181,17 @@ def test_a_part_that_lacks_a_column_is_named():
         with pytest.raises(InputError, match=r'b\.csv lacks the column "x"'):
             read(names)
     assert len(streamed(names, ReadOptions(drop="x"))["y"]) == 2 * ROWS
+
+
+def test_large_parts_are_joined_as_small_ones_are(monkeypatch):
+    expected = lists(read_table(in_parts()))
+    monkeypatch.setattr(streams, "BULK_BYTES", 0)
+    assert lists(read_table("p*")) == expected
+
+
+def test_a_heading_with_a_line_break_is_not_a_row_of_the_sample():
+    table = open_stream(saved('x,"in\n""m"""\n' + '1,"a\nb"\n' * 150)).sample(0).table
+    assert lists(table) == {"x": [1] * 150, 'in "m"': ["a b"] * 150}
 
 
 def test_parts_without_a_header_take_that_of_the_first():

@@ -3,7 +3,6 @@
 import codecs
 import re
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from itertools import islice
 
 import polars as pl
@@ -12,14 +11,16 @@ from backpass.errors import InputError
 from backpass.tables.columns import Categories, DecimalMark
 from backpass.tables.dates import ISO
 from backpass.tables.frames import as_text, polars_cells
-from backpass.tables.layout import MOST_FOOTER_ROWS, Layout, footer_start
+from backpass.tables.layout import MOST_FOOTER_ROWS, Layout, footer_start, is_blank
 from backpass.tables.missing import ANYWHERE
 from backpass.tables.numerals import read_numerals
 from backpass.tables.options import MOST_CELL_CHARACTERS, ReadOptions
-from backpass.tables.records import Block, lines_of, records
+from backpass.tables.records import Block, lines_of, plain_quotes, records
 from backpass.tables.sources import Cells
 
 _ISO_FORMATS = {10: "%Y-%m-%d", 16: "%Y-%m-%d{}%H:%M", 19: "%Y-%m-%d{}%H:%M:%S"}
+# At the start of its input, polars takes these for zlib's header or for a byte-order mark.
+_MISTAKEN = (b"x^", b"x\x01", b"x\xda", codecs.BOM_UTF8)
 
 
 @dataclass
@@ -36,10 +37,8 @@ class Bulk:
     _texts: dict[int, Categories] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if not self.start and self.data.startswith(
-            (b"x", codecs.BOM_UTF8)
-        ):  # polars would see zlib, or a mark
-            self.data, self.start = b"\n" + self.data, 1
+        if self.data.startswith(_MISTAKEN):
+            self.data, self.start = b"\n" + self.data, self.start + 1
         rows = [row.cells for row in self.layout.sample if len(row.cells) == self.layout.width]
         self._samples = [list(set(cells) - ANYWHERE) for cells in zip(*rows, strict=True)] or [
             []
@@ -106,7 +105,8 @@ class Bulk:
             first = self._samples[position][0]
             form = _ISO_FORMATS.get(len(first), "%Y-%m-%d{}%H:%M:%S%.f").format(first[10:11])
             parsed = series.str.to_datetime(form, time_unit="us", strict=False, cache=False)
-            if (parsed < datetime(1000, 1, 1)).any():  # polars takes 24-01-31 for the year 24
+            # polars takes 24-01-31 for the year 24, and passes over blanks inside a time.
+            if (parsed.is_not_null() & ~series.str.contains(f"^(?:{ISO.pattern})$")).any():
                 return self.text(position)
         elif self._numeric[position]:
             plain = series.str.strip_chars()
@@ -138,8 +138,10 @@ def read_tidy(block: Block, layout: Layout, options: ReadOptions, decimal: Decim
     if b"\r" in data and data.count(b"\r") != data.count(b"\r\n"):  # polars ends no line at a lone CR
         return None
     quoted = options.quotes and data.find(b'"', len(above)) >= 0
-    if quoted and data.find(f'{separator} "'.encode(), len(above)) >= 0:
-        return None
+    if quoted:
+        quotes = plain_quotes(memoryview(data)[len(above) :], separator)
+        if quotes is None or len(quotes) % 2:  # polars reads these in its own way, or panics
+            return None
     end = _end_of_rows(data, separator)
     if block.is_last and _has_footer(data, end, layout, options):
         return None
@@ -166,7 +168,7 @@ def _has_footer(data: bytes, end: int, layout: Layout, options: ReadOptions) -> 
         last = [
             record
             for record in records(Block(data[start:end]), replace(options, skip=None))
-            if any(record.cells)
+            if not is_blank(record.cells)
         ]
     except InputError:
         return True

@@ -44,6 +44,7 @@ def utf8_blocks(blocks: Iterator[bytes], encoding: str | None) -> Iterator[bytes
                 decoder = decoder or codecs.getincrementaldecoder(encoding)()
                 block = decoder.decode(block, final=not block).encode(errors="replace")
             except UnicodeDecodeError as error:
+                _check_start(first[:4096].decode(encoding, "replace"))
                 line += error.object.count(b"\n", 0, error.start)
                 raise InputError(
                     f"line {line} is not in the encoding {encoding!r}: correct it, or pass --encoding"

@@ -5,7 +5,7 @@ The contents say what a file is, so its name does not matter and standard input 
 
 from collections.abc import Sequence
 from dataclasses import replace
-from io import BytesIO
+from typing import IO
 
 from backpass.errors import require
 from backpass.tables.columns import Column
@@ -14,13 +14,14 @@ from backpass.tables.frames import frame_source
 from backpass.tables.grids import text_source
 from backpass.tables.options import ReadOptions
 from backpass.tables.packing import is_parquet, is_workbook, unpacked
+from backpass.tables.records import check_lines
 from backpass.tables.sources import Source
 
 NO_SHEETS = "--sheet is for workbooks, and this file is not one"
 
 
-def file_source(packed: bytes, options: ReadOptions, known: Sequence[Column] | None) -> Source:
-    data = b"".join(unpacked(BytesIO(packed)))
+def file_source(file: IO[bytes], options: ReadOptions, known: Sequence[Column] | None) -> Source:
+    data = b"".join(unpacked(file))
     if is_workbook(data):
         from backpass.tables.sheets import sheet_source
 
@@ -30,4 +31,5 @@ def file_source(packed: bytes, options: ReadOptions, known: Sequence[Column] | N
         from backpass.tables.parquet import Parquet
 
         return replace(frame_source(Parquet(data, len(data))[:]), is_file=True)
+    check_lines(data)
     return text_source(utf8(data, options.encoding), options, known)

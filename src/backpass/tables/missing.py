@@ -34,7 +34,7 @@ AMONG_NUMBERS = ANYWHERE | {
     )
     for spelling in (word, word.upper(), word.capitalize())
 }
-BLANKS = " \t\r\n\0\xa0\u200b\u202f\u3000\ufeff"
+BLANKS = " \t\r\n\f\v\0\x85\xa0\u200b\u2028\u2029\u202f\u3000\ufeff"
 
 
 @lru_cache(maxsize=64)

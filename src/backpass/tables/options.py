@@ -9,7 +9,8 @@ from backpass.tables.columns import DateOrder, DecimalMark
 
 MOST_COLUMNS = 100_000
 MOST_CELL_CHARACTERS = 10_000_000
-MOST_ROW_BYTES = 64 * 2**20  # where a file is read in chunks
+MOST_ROW_BYTES = 64 * 2**20
+MOST_EMPTY_ROWS = 2_000_000  # one after another; a spreadsheet can leave half as many
 # Tables shrink by 3 to 50 times, and a file made to exhaust memory by 1,000 or more.
 MOST_EXPANSION = 200
 FREE_EXPANSION_BYTES = 256 * 2**20

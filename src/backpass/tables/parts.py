@@ -20,7 +20,7 @@ from backpass.tables.columns import Column
 from backpass.tables.decoding import utf8_blocks
 from backpass.tables.files import NO_SHEETS, file_source
 from backpass.tables.frame_chunks import FramePart, only_chunk
-from backpass.tables.options import ReadOptions
+from backpass.tables.options import MOST_EXPANSION, ReadOptions
 from backpass.tables.packing import is_parquet, is_workbook, unpacked
 from backpass.tables.records import SEPARATORS
 from backpass.tables.scratch import View, scratch_file
@@ -110,11 +110,13 @@ class FilePart:
         """The way to read chunks, and about how many cells there are."""
         with self._open() as file:
             is_plain_parquet = file.read(4) == b"PAR1"
-            start = b""
-            for block in unpacked(file):
+            start, blocks = b"", unpacked(file)
+            for block in blocks:
                 if len(start := start + block) >= SURVEYED_BYTES:
                     break
             size = len(start) * self.size / max(1, file.tell())
+            if size > MOST_EXPANSION * self.size / 2:  # unpacking alone is the quick way to a refusal
+                size = len(start) + sum(map(len, blocks))
         if is_workbook(start) or (is_parquet(start) and not is_plain_parquet):
             return self._one_chunk, 0
         require(self._options.sheet is None, NO_SHEETS)
@@ -134,7 +136,7 @@ class FilePart:
 
     def whole(self, known: Sequence[Column] | None) -> Source:
         with self._open() as file:
-            return file_source(file.read(), self._options, known)
+            return file_source(file, self._options, known)
 
     def chunks(self, share: Share, known: Sequence[Column] | None) -> Iterator[Chunk]:
         self._hints = self._hints or [known]  # every pass must find the same rows

@@ -13,7 +13,7 @@ import numpy as np
 
 from backpass.errors import InputError
 from backpass.tables.layout import Record, is_blank, is_value
-from backpass.tables.options import MOST_CELL_CHARACTERS, ReadOptions
+from backpass.tables.options import MOST_CELL_CHARACTERS, MOST_EMPTY_ROWS, MOST_ROW_BYTES, ReadOptions
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -59,11 +59,13 @@ def records(block: Block, options: ReadOptions) -> Iterator[Record]:
             taken.append(text)
             yield text
 
-    line = block.line + skipped
+    line, empty = block.line + skipped, 0
     try:
         for cells in _rows(lines(), options):
             if len(taken) > 1:  # a quote that is never closed would swallow the rows below it
                 list(_rows(taken, options, strict=True))
+            if (empty := 0 if any(cells) else empty + 1) > MOST_EMPTY_ROWS:
+                raise InputError(f"line {line} follows {MOST_EMPTY_ROWS:,} empty rows: delete them")
             yield Record(line, cells)
             line += len(taken)
             taken.clear()
@@ -82,9 +84,37 @@ def _skipped(block: Block, options: ReadOptions) -> int:
     return max(0, (options.skip or 0) + 1 - block.line)
 
 
+def line_breaks(data: bytes) -> int:
+    return data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
+
+
+def endless_row(line: int) -> InputError:
+    return InputError(f"no row ends within {MOST_ROW_BYTES // 2**20} MiB of line {line}: is this a table?")
+
+
+def check_lines(data: bytes) -> None:
+    """Refuse an overlong line before it is decoded and split, which takes ten times its size."""
+    start = 0
+    while (stop := start + MOST_ROW_BYTES) < len(data):
+        end = data.rfind(b"\n", start, stop) + 1 or data.rfind(b"\r", start, stop) + 1
+        if not end:
+            raise endless_row(1 + line_breaks(data[:start]))
+        start = end
+
+
 def whole_lines(data: bytes) -> bytes:
     """Without a last line that may go on. A final CR may be half of a CRLF."""
     return data[: max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1]
+
+
+def plain_quotes(data: bytes | memoryview, separator: str) -> np.ndarray | None:
+    """Where the quotes are, if each opens a cell, closes one or is doubled: an even count is then outside."""
+    characters = np.frombuffer(data, np.uint8)
+    quotes = np.flatnonzero(characters == ord('"'))
+    is_edge = np.isin(np.arange(256), list(f'{separator}\r\n"'.encode()))
+    # At either end of the text, clipping gives the quote itself.
+    outside = (characters.take(places, mode="clip") for places in (quotes[::2] - 1, quotes[1::2] + 1))
+    return quotes if all(is_edge[neighbours].all() for neighbours in outside) else None
 
 
 def whole_rows(block: Block, options: ReadOptions) -> bytes:
@@ -92,11 +122,8 @@ def whole_rows(block: Block, options: ReadOptions) -> bytes:
     data, skipped = whole_lines(block.data), _skipped(block, options)
     if not options.quotes or b'"' not in data:
         return data
-    # Where each opening quote starts a cell, or doubles the one before it, an even count is outside a cell.
-    characters = np.frombuffer(data, np.uint8)
-    quotes = np.flatnonzero(characters == ord('"'))
-    before = characters[quotes[::2] - 1]
-    if not skipped and np.isin(before, list(f'{options.separator}\r\n"'.encode())).all():
+    quotes = None if skipped else plain_quotes(data, options.separator or ",")
+    if quotes is not None:
         if len(quotes) % 2 == 0:
             return data
         data = whole_lines(data[: quotes[-1] + 1])

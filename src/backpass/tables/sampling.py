@@ -40,6 +40,7 @@ class Reservoir:
     heights: dict[tuple[int, int], int] = field(default_factory=dict)  # of every chunk seen
     picked: list[_Picked] = field(default_factory=list)
     limit: float = 1.0
+    keeps_all: bool = False
 
     def add(self, part: int, chunk: Chunk, rows: Any, lines: np.ndarray) -> None:
         self.size = min(self.size, max(FEWEST_SAMPLE_ROWS, SAMPLE_CELLS // chunk.row_cells))
@@ -47,12 +48,12 @@ class Reservoir:
         keys = np.random.default_rng([self.seed, part, chunk.number]).random(height)
         new = _Picked((part, chunk.number), chunk.form, rows, lines, np.arange(height), keys)
         self.picked.append(new.below(self.limit))
-        if sum(len(picked.keys) for picked in self.picked) > 1.2 * self.size:
+        if not self.keeps_all and sum(len(picked.keys) for picked in self.picked) > 1.2 * self.size:
             self.thin()
 
     def thin(self) -> None:
         keys = np.concatenate([np.empty(0), *(picked.keys for picked in self.picked)])
-        if len(keys) > self.size:
+        if not self.keeps_all and len(keys) > self.size:
             self.limit = float(np.partition(keys, self.size - 1)[self.size - 1])
             for place, picked in enumerate(self.picked):  # one by one, so that two copies are never held
                 self.picked[place] = picked.below(self.limit)
@@ -63,7 +64,7 @@ def pooled(
     reservoirs: Sequence[Reservoir], own: Reservoir, labels: Sequence[str]
 ) -> tuple[Source, np.ndarray]:
     """The sample in the input's order, and each row's number in the share of `own`, or -1."""
-    pool = Reservoir(own.seed, min(reservoir.size for reservoir in reservoirs))
+    pool = Reservoir(own.seed, min(reservoir.size for reservoir in reservoirs), keeps_all=own.keeps_all)
     pool.picked = sorted((picked for one in reservoirs for picked in one.picked), key=lambda p: p.chunk)
     pool.thin()
     starts = _starts({chunk: rows for one in reservoirs for chunk, rows in one.heights.items()})

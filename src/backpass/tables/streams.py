@@ -13,6 +13,7 @@ from backpass.errors import require
 from backpass.tables.assembly import assemble, is_target
 from backpass.tables.chunks import Chunk, Part, Share
 from backpass.tables.columns import Column, Table
+from backpass.tables.grids import BULK_BYTES
 from backpass.tables.joining import joined
 from backpass.tables.matching import find, positions_of
 from backpass.tables.options import DEFAULTS, ReadOptions
@@ -110,6 +111,15 @@ class Stream:
 
     def whole(self, known: Sequence[Column] | None = None) -> Table:
         """All the rows of all shares. With `known`, the table holds those columns, typed as stored."""
+        files = [part for part in self._parts if isinstance(part, FilePart)]
+        if len(files) > 1 and sum(part.size for part in files) < len(files) * BULK_BYTES:
+            label, source = "", self._small_files(known)
+        else:
+            label, source = self._joined(known)
+        with naming(label):
+            return assemble(source, self._options, known)
+
+    def _joined(self, known: Sequence[Column] | None) -> tuple[str, Source]:
         labels, sources = [], []
         notes: list[str] = []
         for part in self._parts:
@@ -120,9 +130,13 @@ class Stream:
                 labels.append(part.label)
                 sources.append(source)
         self._require_rows(len(sources))
-        source = replace(joined(labels, sources), notes=tuple(notes))
-        with naming(labels[0] if len(labels) == 1 else ""):
-            return assemble(source, self._options, known)
+        return labels[0] * (len(labels) == 1), replace(joined(labels, sources), notes=tuple(notes))
+
+    def _small_files(self, known: Sequence[Column] | None) -> Source:
+        """Pooled as a sample of every row is, as a source for each file would cost more than its rows."""
+        everything = Stream(self._parts, _shares(self._parts, (0, 1)), self._options, ExitStack())
+        reservoir, _, notes = everything._draw(Reservoir(0, keeps_all=True), known, None)
+        return replace(self._pooled([reservoir], reservoir)[0], notes=tuple(notes), row_numbers=None)
 
     def sample(
         self, seed: int, gather: Gather = lambda mine: [mine], known: Sequence[Column] | None = None
@@ -131,7 +145,9 @@ class Stream:
 
         The columns' kinds are guessed from the sample or, with `known`, are as stored.
         """
-        own, tally, notes = self._draw(seed, known, self._options.target if known is None else None)
+        own, tally, notes = self._draw(
+            Reservoir(seed), known, self._options.target if known is None else None
+        )
         reservoirs, tallies, all_notes = zip(*gather((own, tally, notes)), strict=True)
         rows = sum(sum(reservoir.heights.values()) for reservoir in reservoirs)
         source, places = self._pooled(reservoirs, own)
@@ -179,9 +195,9 @@ class Stream:
                     del chunk  # or two would be in memory while the next is read
 
     def _draw(
-        self, seed: int, known: Sequence[Column] | None, target: str | None
+        self, reservoir: Reservoir, known: Sequence[Column] | None, target: str | None
     ) -> tuple[Reservoir, Tally, list[str]]:
-        reservoir, tally = Reservoir(seed), Tally()
+        tally = Tally()
         notes: list[str] = []
         for number, part, chunk in self._chunks(known):
             self._note(part, chunk.source.notes, notes)
@@ -213,7 +229,7 @@ class Stream:
         return pooled(reservoirs, own, [part.label for part in self._parts])
 
     def _witness(self, known: Sequence[Column]) -> Source:
-        reservoir, _, _ = self._draw(0, known, None)
+        reservoir, _, _ = self._draw(Reservoir(0), known, None)
         return self._pooled([reservoir], reservoir)[0]
 
     def _note(self, part: Part, texts: Sequence[str], notes: list[str]) -> None:

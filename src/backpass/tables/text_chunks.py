@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from backpass.errors import InputError
 from backpass.tables import chunks
 from backpass.tables.chunks import BYTES_PER_CELL, Chunk, Share
 from backpass.tables.columns import Column, DecimalMark
@@ -16,7 +15,17 @@ from backpass.tables.grids import block_source, decimal_of
 from backpass.tables.layout import Layout, data_rows, find_layout
 from backpass.tables.missing import BLANKS
 from backpass.tables.options import MOST_ROW_BYTES, ReadOptions
-from backpass.tables.records import Block, head, records, whole_lines, whole_rows, with_separator
+from backpass.tables.records import (
+    Block,
+    endless_row,
+    head,
+    line_breaks,
+    plain_quotes,
+    records,
+    whole_lines,
+    whole_rows,
+    with_separator,
+)
 from backpass.tables.sources import Source
 
 HEAD_BYTES = 2**20  # nearly always holds the rows that show the layout
@@ -65,19 +74,15 @@ class _Text:
                 break
             size = _doubled(size, block, options)
         self._ahead = self._ahead[len(block.data) :]
-        self._line += _line_breaks(block.data)
+        self._line += line_breaks(block.data)
         return block
-
-
-def _line_breaks(data: bytes) -> int:
-    return data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
 
 
 def _doubled(size: int, block: Block, options: ReadOptions) -> int:
     if size < MOST_ROW_BYTES:
         return min(2 * size, MOST_ROW_BYTES)
     next(records(block._replace(data=whole_lines(block.data)), options), None)  # names an open quote
-    raise InputError(f"no row ends within {MOST_ROW_BYTES // 2**20} MiB of line {block.line}")
+    raise endless_row(block.line)
 
 
 def _decide(text: _Text, given: ReadOptions, known: Sequence[Column] | None) -> tuple[Layout, ReadOptions]:
@@ -135,22 +140,32 @@ def _needs_empty_columns(layout: Layout, known: Sequence[Column]) -> bool:
     return any(column.name.isdecimal() and column.name not in names for column in known)
 
 
+def _row_starts(lines: list[bytes], above: int, block: Block, options: ReadOptions) -> list[int]:
+    """The lines on which a row starts, from `lines[above]` on."""
+    offsets = np.cumsum([0, *map(len, lines)])
+    rest = memoryview(block.data)[offsets[above] :]
+    quotes = plain_quotes(rest, options.separator or ",") if options.quotes else np.empty(0)
+    if quotes is None:
+        return [record.line for record in records(block, options) if record.line >= block.line + above]
+    is_outside = np.searchsorted(quotes, offsets[above:-1] - offsets[above]) % 2 == 0
+    return (block.line + above + np.flatnonzero(is_outside)).tolist()
+
+
 def _rows(block: Block, layout: Layout, options: ReadOptions, rows: int) -> tuple[Any, np.ndarray]:
     """The text of each data row, and its line."""
     lines = block.data.splitlines(keepends=True)
     if lines and not lines[-1].endswith((b"\n", b"\r")):
         lines[-1] += b"\n"
     above = max(0, layout.first_line - block.line)
+    if above:  # a heading can hold a line break too
+        first = next(record for record in records(block, options) if record.line >= layout.first_line)
+        above = first.line - block.line
     if len(lines) - above == rows:
         return np.array(lines[above:], object), block.line + above + np.arange(rows)
-    starts: list[int] = []
-
-    def noted() -> Iterator[Any]:
-        for record in records(block, options):
-            starts.append(record.line)
-            yield record
-
-    numbers = [record.line for record in data_rows(noted(), layout, [], block.is_last)]
+    starts = _row_starts(lines, above, block, options)
+    numbers = starts
+    if len(starts) != rows:  # some are empty rows or a footer
+        numbers = [record.line for record in data_rows(records(block, options), layout, [], block.is_last)]
     end_of = dict(pairwise([*starts, block.line + len(lines)]))
     texts = [b"".join(lines[line - block.line : end_of[line] - block.line]) for line in numbers]
     return np.array(texts, object), np.array(numbers, np.int64)
