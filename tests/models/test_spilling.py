@@ -45,7 +45,8 @@ def test_parts_sorted_by_label_train_as_well_as_shuffled_rows_in_memory(suffix, 
     for number, part in enumerate([*FRAME.iter_slices(7000), last]):
         getattr(part, f"write_{suffix}")(f"part{number}.{suffix}")
     flags = "--target y -o m.safetensors --width 32 --depth 2 --epochs 10 --members 2 --format json"
-    monkeypatch.setattr(sys, "argv", ["backpass", "train", f"part*.{suffix}", *flags.split()])
+    files = ["part*.csv"] if suffix == "csv" else [f"part{number}.parquet" for number in range(4)]
+    monkeypatch.setattr(sys, "argv", ["backpass", "train", *files, *flags.split()])
     with pytest.raises(SystemExit, match="0"):
         main()
     printed, said = capsys.readouterr()

@@ -1,3 +1,4 @@
+import shlex
 import signal
 import sys
 import time
@@ -12,7 +13,7 @@ from backpass.training import blocks, checkpoint
 
 FRAME = table()
 SMALL = {"width": 16, "depth": 2, "epochs": 6, "members": 3, "dropout": 0.1}
-TRAIN = ["train", "t.csv", "--target", "y", "--width", "16", "--depth", "2", "--members", "3", "--epochs"]
+TRAIN = shlex.split("train t.csv --target y --width 16 --depth 2 --members 3 --epochs")
 EAGER = """
 from backpass.cli import main
 from backpass.training import checkpoint

@@ -11,24 +11,8 @@ from long_jobs import BACKPASS, finish, table
 import backpass
 
 MPIEXEC = [Path(sys.executable).with_name("mpiexec"), "-launcher", "fork", "-n"]
-TRAIN = [
-    *BACKPASS,
-    *[
-        "train",
-        "part*.parquet",
-        "--target",
-        "y",
-        "--mpi",
-        "--width",
-        "16",
-        "--depth",
-        "2",
-        "--members",
-        "2",
-        "--epochs",
-        "20",
-    ],
-]
+FLAGS = "train part*.parquet --target y --mpi --width 16 --depth 2 --members 2 --epochs 20"
+TRAIN = [*BACKPASS, *FLAGS.split()]
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the mpich wheel is not built for Windows")
 
 SAME_STEPS = """
@@ -97,7 +81,7 @@ def test_ranks_agree_on_one_good_model_and_the_first_speaks():
 
 
 def test_an_error_on_one_rank_ends_the_job_and_the_checkpoint_survives(tmp_path):
-    arguments = [*TRAIN[len(BACKPASS) :], "-o", "m.safetensors", "--checkpoint", "state"]
+    arguments = [*FLAGS.split(), "-o", "m.safetensors", "--checkpoint", "state"]
     _, said = finish(*MPIEXEC, 2, sys.executable, "-c", FAILING, *arguments, status=1)
     assert "error: the disk is gone (on rank 1)" in said
     assert len(list((tmp_path / "state").glob("member*"))) == 2

@@ -1,9 +1,8 @@
 """`backpass evaluate`: a model's scores on a file."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from backpass.cli import reading
 from backpass.cli.output import (
@@ -20,12 +19,7 @@ from backpass.cli.output import (
 @reading.with_flags(guessing=False)
 def command(
     model_path: reading.Model,
-    file: Annotated[
-        str,
-        Argument(
-            metavar="FILE", help="A table with the target, a pattern for several, or - for standard input."
-        ),
-    ],
+    files: Annotated[list[str], reading.FILES],
     target: Annotated[
         str | None, Option(metavar="COL", help="Default: the column that the model was trained on.")
     ] = None,
@@ -39,11 +33,11 @@ def command(
     from backpass.models.held_out import HeldOut, RunningScores
     from backpass.tables.streams import open_stream
 
-    check_outputs({"--report": report}, {"MODEL": model_path, **reading.inputs(file)})
+    check_outputs({"--report": report}, {"MODEL": model_path, **reading.inputs(files)})
     model, columns = saved.open_table_model(model_path)
-    column = saved.target_column(model, target)
+    column, source = saved.target_column(model, target), reading.name_of(files)
     known, running, absent, strangers = [*columns, column], RunningScores(model.target), 0, 0
-    with open_stream(file, reading.read_options(flags, target=column.name)) as stream:
+    with open_stream(files, reading.read_options(flags, target=column.name)) as stream:
         whole = None if stream.is_large else reading.told(stream.whole(known))
         for table in saved.for_model(model, [whole] if whole else reading.tables(stream, known)):
             Y, present = saved.targets_of(model, table, column)
@@ -51,7 +45,7 @@ def command(
             strangers += (Y[present] < 0).sum() if Y.ndim == 1 else 0
             if present.any():
                 running.add(Y[present], model.predict(table, jobs)[present])
-        saved.require_targets(running.rows, file, column)
+        saved.require_targets(running.rows, source, column)
         if absent:
             reading.tell(f"left out {absent:,} row(s) with no target")
         if strangers:
@@ -64,7 +58,7 @@ def command(
             if not whole:
                 notes.append(reading.tell_of_sample("the report is", table.rows, running.rows + absent))
             held_out = HeldOut.of(model, table, *saved.targets_of(model, table, column), jobs)
-            save_report(report, model, held_out, jobs, source=Path(file).name, target=target, notes=notes)
+            save_report(report, model, held_out, jobs, source=source, target=target, notes=notes)
     result = running.result()
     if output_format is Format.json:
         print_json(result)

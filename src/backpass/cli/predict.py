@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from backpass.cli import reading
 from backpass.cli.output import check_outputs
@@ -16,9 +16,7 @@ if TYPE_CHECKING:
 @reading.with_flags(guessing=False)
 def command(
     model_path: reading.Model,
-    file: Annotated[
-        str, Argument(metavar="FILE", help="A table, a pattern for several, or - for standard input.")
-    ],
+    files: Annotated[list[str], reading.FILES],
     output: Annotated[
         Path | None,
         Option(
@@ -41,7 +39,7 @@ def command(
 
     require(reasons is None or reasons >= 1, f"--reasons must be 1 or more, not {reasons}")
     output_format(output)
-    check_outputs({"--output": output}, {"MODEL": model_path, **reading.inputs(file)})
+    check_outputs({"--output": output}, {"MODEL": model_path, **reading.inputs(files)})
     model, columns = open_table_model(model_path)
 
     def result(table: "Table") -> dict[str, Any]:
@@ -56,5 +54,5 @@ def command(
             )
         return table.verbatim | predicted
 
-    with open_stream(file, reading.read_options(flags, verbatim=keep)) as stream:
+    with open_stream(files, reading.read_options(flags, verbatim=keep)) as stream:
         write_table(map(result, for_model(model, reading.tables(stream, columns))), output)

@@ -1,7 +1,7 @@
 """The arguments of the commands that read a table, among them the flags that override each guess about it."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from backpass.tables.streams import Stream
 
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that train saved.")]
+FILES = typer.Argument(
+    metavar="FILE...", help="A table, its parts or their pattern, or - for standard input."
+)
 Jobs = Annotated[int | None, typer.Option(metavar="N", help="The most threads to use. Default: every core.")]
 
 # A field of `ReadOptions`: its type, flag, placeholder and help.
@@ -92,11 +95,16 @@ def tables(stream: "Stream", known: Any) -> Iterator["Table"]:
     return map(told, stream.tables(known) if stream.is_large else [stream.whole(known)])
 
 
-def inputs(file: str | None) -> dict[str, str]:
+def inputs(files: Sequence[str]) -> dict[str, str]:
     """The files that FILE stands for, as `check_outputs` takes them."""
     from backpass.tables.parts import paths_of
 
-    paths = paths_of(file) if file else []
+    paths = [path for file in files for path in paths_of(file)]
     return {
-        "FILE" if path == file else f"part {number} of FILE": path for number, path in enumerate(paths, 1)
+        f"part {number} of FILE" if len(paths) > 1 else "FILE": path for number, path in enumerate(paths, 1)
     }
+
+
+def name_of(files: Sequence[str]) -> str:
+    """For a report or a message."""
+    return Path(files[0]).name + f" and {len(files) - 1:,} more" * (len(files) > 1)

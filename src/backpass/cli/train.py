@@ -4,7 +4,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from backpass.cli import reading
 from backpass.cli.output import Format, FormatOption, ReportOption, print_json, print_scores
@@ -30,10 +30,7 @@ def _option(metavar: str, text: str) -> Any:
 
 @reading.with_flags(guessing=True)
 def command(
-    file: Annotated[
-        str | None,
-        Argument(metavar="FILE", help="A table, a quoted pattern of parts, or - for standard input."),
-    ] = None,
+    files: Annotated[list[str] | None, reading.FILES] = None,
     target: Annotated[str | None, _option("COL", "The column to predict.")] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="MODEL", help="Where to save the model.")
@@ -86,7 +83,7 @@ def command(
 
     ranks = Ranks.of_mpi() if mpi else Ranks()
     with guarded(ranks, checkpoint):
-        require((file is None) != (example is None), "give a FILE to train on, or --example digits")
+        require(bool(files) != bool(example), "give a FILE to train on, or --example digits")
         require(example or target, "name the column to predict with --target COL")
         require(not (mpi and example), "--mpi is for a FILE, not an --example")
         require(quantile is None or loss in (None, "quantile"), f"--quantile does not go with --loss {loss}")
@@ -95,7 +92,7 @@ def command(
         shape = width, depth, activation, dropout, epochs, learning_rate, members
         recipe = Recipe(*shape, trials, time_limit, seed, ranks.threads(jobs))
         request = Request(
-            file=file,
+            files=files or [],
             example=example,
             validation=validation,
             options=reading.read_options(flags, target=target or "target"),

@@ -33,7 +33,7 @@ from backpass.training.ranks import Ranks
 class Request:
     """The flags, but for those of the recipe."""
 
-    file: str | None
+    files: list[str]
     example: str | None
     validation: Path | None
     options: ReadOptions
@@ -52,7 +52,7 @@ def train(request: Request, recipe: Recipe, ranks: Ranks) -> TableModel:
     output, report, leads = request.output, request.report, not ranks.rank
     notes, held_out = list[str](), list[HeldOut]()
     if leads:
-        inputs = reading.inputs(request.file) | {"--validation": request.validation}
+        inputs = reading.inputs(request.files) | {"--validation": request.validation}
         check_outputs({"--output": output, "--report": report}, inputs)
         if request.checkpoint:
             checkpoint.prepare(request.checkpoint)
@@ -83,7 +83,7 @@ def train(request: Request, recipe: Recipe, ranks: Ranks) -> TableModel:
             model.save(output)
         note(f"saved {plain(output)}" if output else "the model is not saved: add -o MODEL to keep it")
         if report:
-            source = Path(request.file).name if request.file else f"the {request.example} example"
+            source = reading.name_of(request.files) if request.files else f"the {request.example} example"
             save_report(report, model, held_out[0], recipe.n_jobs, source=source, notes=notes)
     return model
 
@@ -92,8 +92,8 @@ def _read(
     request: Request, seed: int, ranks: Ranks, tell: Callable[[str], None], cleanup: ExitStack
 ) -> tuple[Problem, Roles]:
     options, sample = request.options, None
-    if request.file:
-        stream = cleanup.enter_context(open_stream(request.file, options, share=(ranks.rank, ranks.size)))
+    if request.files:
+        stream = cleanup.enter_context(open_stream(request.files, options, share=(ranks.rank, ranks.size)))
         sample = stream.sample(seed, ranks.gather) if ranks.size > 1 or stream.is_large else None
         table = sample.table if sample else stream.whole()
     else:
