@@ -8,11 +8,23 @@ LONGEST_NAME = 200  # characters that are compared and shown
 
 
 class InputError(ValueError):
-    """Data or a setting that cannot be used. The message names the thing, the cause and the way out."""
+    """Data or a setting that cannot be used. The message names the thing, the cause and the way out.
+
+    >>> from backpass import Network
+    >>> Network([2, 1], "sigmiod")
+    Traceback (most recent call last):
+    backpass.errors.InputError: unknown activation 'sigmiod': did you mean 'sigmoid'?
+    """
 
 
 class DivergenceError(InputError):
-    """Training drove the loss or the weights to infinity or NaN."""
+    """Training drove the loss or the weights to infinity or NaN.
+
+    >>> from backpass import SGD, Network
+    >>> Network([1, 1], "identity", "squared_error").fit([[1e6]], [1], SGD(1.0))
+    Traceback (most recent call last):
+    backpass.errors.DivergenceError: ...
+    """
 
 
 class TooLargeError(InputError, MemoryError):

@@ -93,7 +93,13 @@ class BaseMLP(OnnxMixin, WithWeights):
         return None if sample_weight is None else row_weights(sample_weight, y.shape[0])
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train on X (rows x features, dense or sparse) and y (rows, or rows x outputs)."""
+        """Train on X (rows x features, dense or sparse) and y (rows, or rows x outputs).
+
+        >>> from backpass import MLPRegressor
+        >>> model = MLPRegressor(hidden_layer_sizes=5, solver="lbfgs").fit([[0, 1], [1, 0]], [1, 3])
+        >>> [W.shape for W in model.coefs_]
+        [(2, 5), (5, 1)]
+        """
         return self._fit(X, y, sample_weight, None, incremental=False)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, classes: Any, incremental: bool) -> Self:
@@ -249,7 +255,11 @@ class BaseMLP(OnnxMixin, WithWeights):
         return predict(weights, X, logits=logits, n_jobs=self.n_jobs)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one safetensors file, which `backpass.load` opens. It holds no pickle."""
+        """Write one safetensors file, which `backpass.load` opens. It holds no pickle.
+
+        >>> from backpass import MLPRegressor
+        >>> MLPRegressor(solver="lbfgs").fit([[0.0], [1.0]], [1.0, 3.0]).save("line.safetensors")
+        """
         check_is_fitted(self)
         model_file.write(mlp_stored.record_of(self), path)
 

@@ -86,11 +86,20 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
 
     @available_if(has_epochs)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
-        """One epoch over these rows. The first call lists all the `classes` that will ever come."""
+        """One epoch over X (rows x features) and y. The first call lists all the `classes` that will come.
+
+        >>> MLPClassifier().partial_fit([[0], [1]], ["a", "b"], classes=["a", "b", "c"]).n_outputs_
+        3
+        """
         return self._fit(X, y, sample_weight, classes, incremental=True)
 
     def predict(self, X: Any) -> Any:
-        """The likeliest class of each row, or rows x labels of 0 and 1."""
+        """The likeliest class of each row of X (rows x features), or rows x labels of 0 and 1.
+
+        >>> model = MLPClassifier(solver="lbfgs", random_state=0).fit([[0], [1]], ["no", "yes"])
+        >>> model.predict([[1], [0]]).tolist()
+        ['yes', 'no']
+        """
         decided = self._decided(self._outputs(X, logits=True))
         if self._label_form == "column":
             return self.classes_.take(decided.ravel(), mode="clip")
@@ -98,12 +107,22 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         return sparse.csr_matrix(marks) if self._label_form == "sparse" else marks
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Rows x classes, in the order of `classes_`."""
+        """Rows x classes, in the order of `classes_`.
+
+        >>> model = MLPClassifier(solver="lbfgs", random_state=0).fit([[0], [1]], ["no", "yes"])
+        >>> model.predict_proba([[1]]).round(1)
+        array([[0., 1.]])
+        """
         A = self._outputs(X)
         return np.concatenate([1 - A, A], axis=1) if A.shape[1] == 1 else A
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        """The log of `predict_proba`. Where that has rounded to 0, it comes from the logit and is finite."""
+        """Rows x classes: the log of `predict_proba`, or where that has rounded to 0, from the logit.
+
+        >>> model = MLPClassifier(solver="lbfgs", random_state=0).fit([[0], [1]], ["no", "yes"])
+        >>> bool(np.isfinite(model.predict_log_proba([[1000]])).all())
+        True
+        """
         probabilities = self.predict_proba(X)
         with np.errstate(divide="ignore"):
             logs = np.log(probabilities)

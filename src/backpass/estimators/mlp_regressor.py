@@ -68,11 +68,19 @@ class MLPRegressor(RegressorMixin, BaseMLP):
 
     @available_if(has_epochs)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """One epoch over these rows."""
+        """One epoch over X (rows x features) and y (rows, or rows x outputs).
+
+        >>> len(MLPRegressor().partial_fit([[0]], [1]).partial_fit([[1]], [3]).loss_curve_)
+        2
+        """
         return self._fit(X, y, sample_weight, None, incremental=True)
 
     def predict(self, X: Any) -> np.ndarray:
-        """A number for each row, or rows x outputs."""
+        """A number for each row of X (rows x features), or rows x outputs.
+
+        >>> MLPRegressor(solver="lbfgs").fit([[0], [1]], [[1, 2], [3, 4]]).predict([[0.5]]).shape
+        (1, 2)
+        """
         A = self._outputs(X)
         return A.ravel() if A.shape[1] == 1 else A
 

@@ -35,7 +35,14 @@ MOST_DIGITS = 15  # a float64 holds no more
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Explanation:
-    """Prints as text, renders as mathematics in Jupyter, and saves in any of `FORMATS`."""
+    """Prints as text, renders as mathematics in Jupyter, and saves in any of `FORMATS`.
+
+    >>> from backpass import Network
+    >>> explanation = Network([3, 4, 1]).explain([[1, 2, 3], [4, 5, 6]], [0, 1])
+    >>> explanation.numbers["A1"].shape, "3-4-1" in explanation.text()
+    ((4, 2), True)
+    >>> explanation.save("pass.html")
+    """
 
     round: Round
     notation: str
@@ -54,28 +61,32 @@ class Explanation:
         return worksheet(self.round, notation or self.notation, self.detail, self.derive, self.weight)
 
     def text(self) -> str:
+        """For a terminal."""
         return text(self.worksheet(), self.digits)
 
     def markdown(self) -> str:
+        """Markdown with its mathematics in TeX."""
         return markdown(self.worksheet(), self.digits)
 
     def latex(self) -> str:
+        """A whole LaTeX document."""
         return latex(self.worksheet(), self.digits)
 
     def html(self) -> str:
-        from backpass.explain.render.page import (
-            page,
-        )  # its libraries load slowly, and no other format needs them
+        """One page that needs no other file, in all three notations."""
+        from backpass.explain.render.page import page  # only this format needs its slow libraries
 
         sheets = {notation: self.worksheet(notation) for notation in NOTATIONS}
         ends = self.weight.units if self.weight else ()
         return page(sheets, self.notation, self.round.spec.architecture, self.digits, ends)
 
     def json(self) -> str:
+        """`numbers`, at full precision."""
         require(self.detail != "symbolic", "JSON holds only numbers: choose another format, or drop symbolic")
         return as_json({name: np.asarray(value).tolist() for name, value in self.numbers.items()})
 
     def render(self, format: str) -> str:
+        """The explanation in the format of that name."""
         if format not in FORMATS:
             raise unknown("format", format, FORMATS)
         return getattr(self, format)()

@@ -105,7 +105,13 @@ class ReLU(Activation):
 
 @dataclass(frozen=True)
 class LeakyReLU(Activation):
-    """g(z) = z where z > 0, and leak z elsewhere (Maas et al. 2013)."""
+    """g(z) = z where z > 0, and leak z elsewhere (Maas et al. 2013).
+
+    It acts on each element of an array of any shape. Give it wherever an activation's name goes.
+
+    >>> LeakyReLU(0.1).value(np.array([-2.0, 3.0]))
+    array([-0.2,  3. ])
+    """
 
     name = "leaky_relu"
     printed = "z if z > 0 else leak * z"

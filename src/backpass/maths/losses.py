@@ -179,7 +179,13 @@ class AbsoluteError(RegressionLoss):
 
 @dataclass(frozen=True)
 class Huber(RegressionLoss):
-    """r^2 / 2 where |r| <= delta, and delta (|r| - delta / 2) beyond. Its slope is r clipped at delta."""
+    """r^2 / 2 where |r| <= delta, and delta (|r| - delta / 2) beyond. Its slope is r clipped at delta.
+
+    It acts on each residual r = a - y in an array of any shape. Give it wherever a loss's name goes.
+
+    >>> Huber(delta=2).of(np.array([1.0, 10.0]))
+    array([ 0.5, 18. ])
+    """
 
     name = "huber"
     delta: float = 1.0
@@ -203,7 +209,13 @@ class Huber(RegressionLoss):
 
 @dataclass(frozen=True)
 class Quantile(RegressionLoss):
-    """The pinball loss: (1 - quantile) r where a is too high, and -quantile r where it is too low."""
+    """The pinball loss: (1 - quantile) r where a is too high, and -quantile r where it is too low.
+
+    It acts on each residual r = a - y in an array of any shape. Give it wherever a loss's name goes.
+
+    >>> Quantile(0.9).of(np.array([-10.0, 10.0]))
+    array([9., 1.])
+    """
 
     name = "quantile"
     quantile: float = 0.5

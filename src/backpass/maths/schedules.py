@@ -45,7 +45,13 @@ class Linear(Schedule):
 
 @dataclass(frozen=True)
 class Cosine(Schedule):
-    """A straight rise over the first `warm_up` share of training, then half a cosine from 1 to 0."""
+    """A straight rise over the first `warm_up` share of training, then half a cosine from 1 to 0.
+
+    Give it as `Network.fit`'s `schedule`. Its factors have the shape of `done`, the epochs that have passed.
+
+    >>> Cosine(warm_up=0.2).factor(np.array([1, 2, 6, 10]), epochs=10)
+    array([0.5, 1. , 0.5, 0. ])
+    """
 
     name = "cosine"
     warm_up: float = 0.0
@@ -61,7 +67,13 @@ class Cosine(Schedule):
 
 @dataclass(frozen=True)
 class Exponential(Schedule):
-    """Multiplied by `decay` after each `every` epochs."""
+    """Multiplied by `decay` after each `every` epochs.
+
+    Give it as `Network.fit`'s `schedule`. Its factors have the shape of `done`, the epochs that have passed.
+
+    >>> Exponential(decay=0.5, every=2).factor(np.array([1, 2, 4]), epochs=10)
+    array([1.  , 0.5 , 0.25])
+    """
 
     name = "exponential"
     decay: float = 0.95
@@ -77,7 +89,13 @@ class Exponential(Schedule):
 
 @dataclass(frozen=True)
 class InverseTime(Schedule):
-    """1 / (1 + decay x the number of whole epochs done), as in Ng's deep-learning course."""
+    """1 / (1 + decay x the number of whole epochs done), as in Ng's deep-learning course.
+
+    Give it as `Network.fit`'s `schedule`. Its factors have the shape of `done`, the epochs that have passed.
+
+    >>> InverseTime(decay=1).factor(np.array([0, 1, 3]), epochs=10)
+    array([1.  , 0.5 , 0.25])
+    """
 
     name = "inverse_time"
     decay: float = 1.0

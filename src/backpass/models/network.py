@@ -132,21 +132,37 @@ class Network:
 
     @property
     def architecture(self) -> Architecture:
-        """The sizes, activations and loss."""
+        """The sizes, activations and loss.
+
+        >>> Network([3, 4, 1]).architecture.sizes
+        (3, 4, 1)
+        """
         return self._weights.architecture
 
     @property
     def W(self) -> tuple[np.ndarray, ...]:
-        """Each layer's weights, units x inputs. Edits in place take effect."""
+        """Each layer's weights, units x inputs. Edits in place take effect.
+
+        >>> [W.shape for W in Network([3, 4, 1]).W]
+        [(4, 3), (1, 4)]
+        """
         return tuple(W.T for W in self._weights.W)
 
     @property
     def b(self) -> tuple[np.ndarray, ...]:
-        """Each layer's biases. Edits in place take effect."""
+        """Each layer's biases, one for each unit. Edits in place take effect.
+
+        >>> Network([3, 2, 1]).b
+        (array([0., 0.]), array([0.]))
+        """
         return self._weights.b
 
     def to_theta(self) -> list[np.ndarray]:
-        """The matrices that `from_theta` takes."""
+        """The matrices that `from_theta` takes, each units x (1 + inputs).
+
+        >>> Network.from_weights([[[2.0, 1.0]]], [[0.5]]).to_theta()
+        [array([[0.5, 2. , 1. ]])]
+        """
         return [np.column_stack([b, W]) for W, b in zip(self.W, self.b, strict=True)]
 
     def __repr__(self) -> str:
@@ -154,19 +170,35 @@ class Network:
         return f"Network({sizes}, activations={names}, loss={self.architecture.loss.name!r})"
 
     def predict(self, X: Any) -> np.ndarray:
-        """The last layer's activations, examples x outputs."""
+        """The last layer's activations, examples x outputs, for X of examples x inputs.
+
+        >>> Network([3, 4, 2]).predict(np.zeros((5, 3))).shape
+        (5, 2)
+        """
         return predict(self._weights, X, n_jobs=self.n_jobs)
 
     def cost(
         self, X: Any, Y: Any, l2: float = 0, reduction: str = "mean", *, sample_weight: Any = None
     ) -> float:
-        """J: the mean or the sum of the examples' losses, plus l2 / (2m) times the sum of W^2."""
+        """J: the mean or the sum of the examples' losses, plus l2 / (2m) times the sum of W^2.
+
+        X is examples x inputs, Y is examples x outputs, and `sample_weight` has a number for each example.
+
+        >>> net = Network.from_weights([[[2.0, 1.0]]], [[0.5]], "identity", "squared_error")
+        >>> net.cost([[1, 1]], [0.5])
+        4.5
+        """
         return sum(self._differentiate(X, Y, l2, reduction, sample_weight)[0])
 
     def gradients(
         self, X: Any, Y: Any, l2: float = 0, reduction: str = "mean", *, sample_weight: Any = None
     ) -> Gradients:
-        """The derivatives of `cost`, by backpropagation."""
+        """The derivatives of `cost`, by backpropagation: `.dW` and `.db` have the shapes of `W` and `b`.
+
+        >>> net = Network.from_weights([[[2.0, 1.0]]], [[0.5]], "identity", "squared_error")
+        >>> net.gradients([[1, 2]], [0.5])
+        Gradients(dW=[array([[4., 8.]])], db=[array([4.])])
+        """
         _, slope = self._differentiate(X, Y, l2, reduction, sample_weight)
         return Gradients([dW.T for dW in slope.W], list(slope.b))
 
@@ -231,6 +263,7 @@ class Network:
     ) -> Self:
         """Train on from the present weights, with a fresh optimizer, and list each epoch's cost in `history`.
 
+        X is examples x inputs, and Y is examples x outputs.
         `batch_size=None` is the full batch, and 1 is one example at a time. In the cost, m is a batch's size.
         `dropout` is the share of hidden units left out, for all layers or for each. If training diverges the
         weights stay as they were; on Ctrl-C they keep what has been learned.
@@ -238,6 +271,10 @@ class Network:
         `verbose` shows progress. `callback(epoch)` is called after each epoch with its `number` and its
         `training_loss`, and stops the training by returning True. The network then has that epoch's weights,
         and keeps them if a later epoch diverges.
+
+        >>> net = Network([1, 1], "identity", "squared_error", seed=0)
+        >>> net.fit([[0], [1]], [1, 3], LBFGS()).predict([[2]]).round(2)
+        array([[5.]])
         """
         require(
             isinstance(epochs, Integral) and epochs >= 1,
@@ -286,7 +323,12 @@ class Network:
     ) -> "Explanation":
         """Every number of one pass. It prints as text and renders in a notebook; the weights do not change.
 
+        X is examples x inputs, and Y is examples x outputs.
         The options are the command's: notation, digits, derive, symbolic, blank, weight and after.
+
+        >>> net = Network.from_weights([[[2.0, 1.0]]], [[0.5]], "identity", "squared_error")
+        >>> net.explain([[1, 2]], [0.5], learning_rate=0.25).numbers["W1_new"]
+        array([[ 1., -1.]])
         """
         from backpass.explain.explanation import explain
         from backpass.models.explaining import spec_for
@@ -296,7 +338,10 @@ class Network:
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one safetensors file, which `backpass.load` opens."""
+        """Write one safetensors file, which `backpass.load` opens.
+
+        >>> Network([3, 2]).save("small.safetensors")
+        """
         self._weights.require_finite()
         details = {"architecture": stored.architecture_record(self.architecture)}
         model_file.write(model_file.Record("network", details, stored.weight_arrays(self._weights)), path)

@@ -89,11 +89,8 @@ def _ratio(given: np.ndarray, true: np.ndarray) -> tuple[float | None, str]:
         return None, ""
     with np.errstate(over="ignore"):
         ratios = np.nan_to_num(given[usable] / true[usable]) + 0.0
-    ratio, low, high = (
-        float(np.quantile(ratios, 0.5, method="lower")),
-        float(ratios.min()),
-        float(ratios.max()),
-    )
+    ratio = float(np.quantile(ratios, 0.5, method="lower"))
+    low, high = ratios.min(), ratios.max()
     if not ratios.any():
         return ratio, " It is all zeros."
     if high - low <= SAME_RATIO * abs(ratio):

@@ -20,9 +20,7 @@ from backpass.errors import InputError, require, unknown
 from backpass.explain.checking.quantities import Quantity, Values, dimensions
 from backpass.explain.spec import Spec
 
-CONTRACT = (
-    "gradients(W, b, X, Y, l2) -> (dW, db), or gradients(Theta, X, Y, l2) -> a list; l2 may be left out"
-)
+CONTRACT = "gradients(W, b, X, Y, l2) -> (dW, db), or gradients(Theta, X, Y, l2) -> a list; l2 is optional"
 PENALTY_NAME = re.compile(r"_*(l_?2|la?mb?d?a?(_|$)|reg|λ|penalty|weight_decay)", re.IGNORECASE)
 LONGEST_MESSAGE = 300
 

@@ -10,20 +10,9 @@ from backpass.explain.checking.quantities import Quantity, Values
 from backpass.explain.checking.replay import Edit, replay
 from backpass.explain.spec import Spec
 
-ROUNDED_LINES = (
-    "Z",
-    "A",
-    "slope",
-    "dA",
-    "dZ",
-    "total_dW",
-    "total_db",
-    "penalty_dW",
-    "dW",
-    "db",
-    "W_new",
-    "b_new",
-)
+PASS_LINES = "Z", "A", "slope", "dA", "dZ"
+PARAMETER_LINES = "total_dW", "total_db", "penalty_dW", "dW", "db", "W_new", "b_new"
+ROUNDED_LINES = PASS_LINES + PARAMETER_LINES
 DRAWS = 24
 MARGIN = 2.0  # on the worst draw: people also round each product, and some cut digits off
 FEWEST_DECIMALS = 2  # 0.3 among longer answers is 0.30 with its zero dropped

@@ -124,9 +124,8 @@ def _suspect(slip: Slip, evidence: Sequence[Evidence]) -> _Suspect | None:
             return None
         for quantity, true in case.truth.items():
             value = values[quantity]
-            changed = (
-                value.shape != true.shape or not np.abs(value - true).max() <= 1e-12 * np.abs(true).max()
-            )
+            rounding = 1e-12 * np.abs(true).max()
+            changed = value.shape != true.shape or not np.abs(value - true).max() <= rounding
             cell, layer = (i, quantity), (i, Quantity("layer", quantity.l))
             if changed:
                 footprint |= {cell, layer}

@@ -176,9 +176,7 @@ def going_back() -> Iterator[Mistake]:
         """In a loop, example i goes back through W - rate dZ_i A_i^T."""
         return s.right - s.p.rate * s.A * np.sum(s.t.dZ[s.l + 1] ** 2, axis=0)
 
-    what = (
-        "The error goes back through weights that have already been updated. Work out every gradient first."
-    )
+    what = "The error goes back through weights that are already updated. Work out every gradient first."
     for edits in (
         through(lambda s: descend(s.t.W[s.l], s.t.dW[s.l], s.p.rate)),
         through(lambda s: descend(s.t.W[s.l], s.t.dW[s.l] - s.p.penalty_dW(s.t, s.l), s.p.rate)),
