@@ -15,7 +15,7 @@ from scipy import sparse
 import backpass
 from backpass.estimators.mlp_export import OnnxMixin
 from backpass.maths.activations import ACTIVATIONS, Activation
-from backpass.models.exporting import _part, graph_of
+from backpass.models.exporting import _part, _tamed, graph_of
 from backpass.storage import model_file
 from backpass.storage.onnx_graph import Graph
 from backpass.tables.columns import Column
@@ -125,6 +125,15 @@ def test_the_calendar_agrees_with_pandas_on_every_day_of_five_centuries():
     graph.write("m.onnx")
     ours = opened().run(None, {"x": days.to_numpy("M8[s]").astype(np.int64).astype(float)})
     assert np.array_equal(ours, [days.day_of_week, days.day - 1, days.day_of_year - 1])
+
+
+def test_the_encodings_asinh_is_right_to_the_last_bit():
+    z = np.geomspace(1e-12, 1e30, 3000) * np.resize([1, -1], 3000)
+    graph = Graph({"z": (np.float64, ())}, np.float32)
+    graph.output("tamed", _tamed(graph.inputs["z"]), ())
+    graph.write("m.onnx")
+    right = np.arcsinh(z.astype(np.float32), dtype=np.float64).astype(np.float32)
+    assert np.array_equal(opened().run(None, {"z": z})[0], right)
 
 
 def test_a_model_of_a_sparse_matrix_takes_it_dense():

@@ -10,6 +10,7 @@ from backpass.maths import losses
 from backpass.maths.activations import ACTIVATIONS, Activation, activation
 from backpass.maths.losses import Loss
 
+Activations = str | Activation | Sequence[str | Activation]
 MOST_LAYERS = 1000
 
 
@@ -25,7 +26,7 @@ class Architecture:
     def of(
         cls,
         sizes: Iterable[int],
-        activations: str | Activation | Sequence[str | Activation],
+        activations: Activations,
         loss: str | Loss,
     ) -> "Architecture":
         """From names or formulas, checked. A single activation serves every layer."""

@@ -18,6 +18,7 @@ from backpass.tables.encoding import DAY, FARTHEST, PARTS, Category, Encoding
 from backpass.tables.frames import from_frame
 from backpass.tables.missing import ANYWHERE, numeric_markers
 
+ASINH_IS_X = 2e-4  # below this, asinh x rounds to x in float32
 USUAL_SPELLINGS = (*sorted(ANYWHERE), "true", "false")
 FORMS = {
     "number": "number",
@@ -106,8 +107,11 @@ def _give_classes(graph: Graph, P: Any, classes: np.ndarray, multilabel: bool) -
 
 
 def _tamed(z: Any) -> Any:
+    """asinh, correctly rounded to float32. A runtime's is looser, and a steep ramp magnifies that."""
     bounded: Any = np.minimum(np.maximum(z, -FARTHEST), FARTHEST)
-    return np.arcsinh(bounded.astype(FLOAT32))
+    x = bounded.astype(FLOAT32).astype(np.float64)
+    size = np.log(abs(x) + np.sqrt(x * x + 1))
+    return np.where(abs(x) < ASINH_IS_X, x, np.copysign(size, x)).astype(FLOAT32)
 
 
 def _matrix(graph: Graph, encoding: Encoding) -> Any:

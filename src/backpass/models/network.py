@@ -17,8 +17,7 @@ from backpass.engine.trainer import Cost, Gradient, Settings, Trainer
 from backpass.engine.weights import Weights
 from backpass.errors import InputError, require
 from backpass.maths import initialisers, schedules
-from backpass.maths.activations import Activation
-from backpass.maths.architecture import Architecture
+from backpass.maths.architecture import Activations, Architecture
 from backpass.maths.losses import Loss
 from backpass.maths.optimizers import LBFGS, Adam, Optimizer
 from backpass.models import stored
@@ -33,8 +32,6 @@ if TYPE_CHECKING:
 
 PASS_WORK = 1 << 29  # multiplications in a NumPy pass, about 50 ms, between which Ctrl-C is noticed
 PASS_UNITS = 1 << 19  # and its most activations, so that it stays in cache
-
-Activations = str | Activation | Sequence[str | Activation]
 
 
 class Gradients(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence, Sized
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +12,8 @@ from backpass.explain.checking.learner import Learner, learners
 from backpass.explain.checking.report import Report
 from backpass.explain.checking.trial import Trial, runs_on, trial
 from backpass.maths.activations import Activation, Softmax
-from backpass.maths.architecture import Architecture
+from backpass.maths.architecture import Activations, Architecture
 from backpass.maths.losses import Loss
-
-Activations: TypeAlias = str | Activation | Sequence[str | Activation]
 
 INPUTS, WIDTH, OUTPUTS = 3, 5, 2  # no two are equal, nor the inputs and the width once a bias unit is added
 SQUARE = 4
