@@ -1,11 +1,12 @@
 """An estimator's parameters and attributes as JSON, and back."""
 
 import math
+import sys
 from typing import Any
 
 import numpy as np
 
-from backpass.errors import InputError
+from backpass.errors import InputError, require
 from backpass.maths.activations import Activation, activation
 from backpass.maths.losses import Loss, loss
 from backpass.models.stored import formula_from, formula_record, labels_from, labels_record
@@ -38,6 +39,7 @@ def from_plain(plain: Any) -> Any:
     if isinstance(plain, list):
         return [from_plain(item) for item in plain]
     if not isinstance(plain, dict):
+        require(not isinstance(plain, int) or abs(plain) <= sys.float_info.max, "a number is too large")
         return plain
     [(kind, content)] = plain.items()
     if kind in ("loss", "activation"):

@@ -96,7 +96,7 @@ def _chosen(target: Target, P: np.ndarray, output: Any) -> np.ndarray:
 def _typical_row(encoding: Encoding) -> tuple[Table, dict[str, Any]]:
     """Each number's median and each category's commonest level: typed, and as a user would write them."""
     medians = {number.column: number.fill for number in encoding.numbers if number.part == "value"}
-    commonest = {category.column: category.levels[0] for category in encoding.categories}
+    commonest = {category.column: next(iter(category.levels), None) for category in encoding.categories}
     values: dict[str, Values] = {}
     shown: dict[str, Any] = {}
     for column in encoding.columns:
