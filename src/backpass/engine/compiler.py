@@ -3,8 +3,10 @@
 import ctypes
 import logging
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
 from functools import cache
+from importlib import import_module
 from typing import Any, NamedTuple
 
 from backpass.engine.cache import cached
@@ -55,6 +57,8 @@ def settings(formula: Any) -> list[float]:
 
 def driver_modules() -> tuple[list[str], dict[str, str]]:
     """The drivers' LLVM text and their exports. Importing them is what runs Numba."""
+    with ThreadPoolExecutor(1) as pool:  # Ctrl-C on this thread would leave Numba half imported for good
+        pool.submit(import_module, "numba").result()
     from backpass.engine.drivers import entries
 
     compiled = {name: getattr(entries, name) for name in Drivers._fields}

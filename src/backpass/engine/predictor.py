@@ -21,9 +21,7 @@ from backpass.engine.workspace import Workspace
 from backpass.maths.activations import Identity
 
 FEW_ROWS = 8
-REPACK_WORK = (
-    500_000  # about 80 microseconds, beside which the Python that copies weights into panels is cheap
-)
+REPACK_WORK = 500_000  # about 80 microseconds, beside which the Python that repacks weights is cheap
 REPACK_PASSES = 6  # the work, in updates of all the weights, that repays the copy itself
 
 Source = Weights | Parameters
@@ -40,13 +38,14 @@ class _Job:
         job, g = workspace.job, Identity() if logits else source.architecture.output
         job.finish = compiler.kernel(outputs.emit, workspace.target, g=g)
         job.data.Y_step = source.architecture.sizes[-1] * job.item
-        self.plan = chosen
+        self.plan, self._may_skip = chosen, isinstance(source, Parameters)
         self.run = partial(compiler.drivers().predict, workspace.address)
 
     def aim(self, inputs: Inputs, order: np.ndarray | None, out: np.ndarray) -> None:
         job, chosen = self.workspace.job, self.plan
         inputs.describe(data := job.data)
         data.Y, data.rows, data.order = address(out), len(out), 0 if order is None else address(order)
+        self.workspace.layers[0].skips_from = plan.skips_from(inputs.zeros() if self._may_skip else 0)
         job.shard_rows = min(chosen.shard_rows, -(-len(out) // chosen.threads))
 
 
@@ -55,10 +54,8 @@ class _FewRows:
 
     def __init__(self, source: Source, inputs: Inputs, logits: bool, n_jobs: int | None) -> None:
         self._job = job = _Job(source, inputs, inputs.rows, logits, n_jobs)
-        self.X, self.out = (
-            inputs.finite().copy(),
-            np.empty((inputs.rows, source.architecture.sizes[-1]), source.dtype),
-        )
+        self.X = inputs.finite().copy()
+        self.out = np.empty((inputs.rows, source.architecture.sizes[-1]), source.dtype)
         self._inputs = Inputs(self.X, self.X.shape[1], source.dtype).through(inputs.ramps)
         job.aim(self._inputs, None, self.out)
         job.workspace.job.progress.stop = inputs.rows
@@ -140,9 +137,6 @@ def _predict(
         job = _Job(source, inputs, planned, logits, n_jobs)
     out, step = np.empty((count, source.architecture.sizes[-1]), source.dtype), job.plan.round_rows
     job.aim(inputs, order, out)
-    job.workspace.layers[0].skips_from = plan.skips_from(
-        inputs.zeros() if isinstance(source, Parameters) else 0
-    )
     progress = job.workspace.job.progress
     for first in range(0, count, step):
         progress.position, progress.stop = first, min(count, first + step)

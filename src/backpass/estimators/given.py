@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from backpass.engine.examples import Inputs, is_sparse, row_weights
+from backpass.engine.examples import Inputs, as_dense, is_sparse, row_weights
 from backpass.errors import InputError, require
 from backpass.models.rows import Everything, Rows, chunks
 from backpass.models.table_rows import column_named, form_of, ordering, without
@@ -36,7 +36,7 @@ def targets_of(X: Any, y: Any) -> np.ndarray:
         y = y.collect()
         y = y.to_series() if y.width == 1 else y
     require(not np.ma.is_masked(y), "y has masked values: leave their rows out")
-    return np.asarray(y.toarray() if is_sparse(y) else y)
+    return np.asarray(as_dense(y, "y"))
 
 
 class Given:

@@ -1,10 +1,11 @@
-"""The ramps that make one member's inputs. Members differ in them, which is much of an ensemble's gain."""
+"""The ramps that make one member's inputs."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from backpass.models.screening import Screen
+from backpass.models.styles import Style
 from backpass.tables.encoding import Encoding
 from backpass.tables.encoding_fit import spaced
 
@@ -13,23 +14,16 @@ MOST_BINS = 768  # over all the numbers, and as many thresholds; each number's s
 MOST_BINNED = 192  # numbers. Of more, only those that stand out are binned:
 OUTSTANDING, MOST_OUTSTANDING = 5, 16  # so many times as strong as the median one, and so many at most
 MOST_MARKED_LEVELS = 128  # of one category; rarer ones are known by their statistics
+NARROWEST = 1e-4  # of a ramp, in spreads: on a steeper one, float32's rounding of a number would show
+VALUE, BINS, STEPS = KINDS = range(3)  # of ramp
 NEVER = float(np.finfo(np.float32).max)
-
-
-class Style(NamedTuple):
-    bins: int  # quantile bins of each number
-    bin_height: float
-    thresholds: int  # the most steps in each number, placed where the target changes
-    step_height: float
-    head_start: float  # of the columns that say most by themselves, from 0 to 1
-    focus: float  # how strongly training magnifies the columns that it finds useful, from 0 to 1
 
 
 class Design(NamedTuple):
     """One member's inputs."""
 
     ramps: np.ndarray  # fields x inputs
-    columns: np.ndarray  # the table's column that each comes from
+    groups: np.ndarray  # which of them the focus magnifies together
     sizes: np.ndarray  # factors on their first weights
 
 
@@ -39,7 +33,7 @@ def _ramps(*fields: np.ndarray | float) -> np.ndarray:
 
 def _rising(column: int, low: np.ndarray, high: np.ndarray, height: float) -> np.ndarray:
     """Each rises by `height` from `low` to `high`. All are 0 at 0, so that most are skipped as zeros."""
-    start, slope = np.clip(0, low, high), height / np.maximum(high - low, 1e-30)
+    start, slope = np.clip(0, low, high), height / np.maximum(high - low, NARROWEST)
     return _ramps(column, start, slope, (low - start) * slope, (high - start) * slope, NEVER)
 
 
@@ -74,14 +68,20 @@ class Features:
         bins, steps = (
             min(count, MOST_BINS // max(1, len(numbers))) for count in (style.bins, style.thresholds)
         )
+        kinds = [VALUE] * len(parts)
         for column in numbers.tolist():
             screen, shift = self._screens[column], random.uniform(0.25, 0.75)
-            edges = screen.quantiles(np.clip((np.arange(-1, bins + 1) + shift) / bins, 0, 1))
-            parts.append(_rising(column, edges[:-1], edges[1:], style.bin_height))
+            if bins:
+                edges = screen.quantiles(np.clip((np.arange(-1, bins + 1) + shift) / bins, 0, 1))
+                parts.append(_rising(column, edges[:-1], edges[1:], style.bin_height))
+                kinds.append(BINS)
             below, above = screen.thresholds(wanted, steps)
             parts.append(_rising(column, below, above, style.step_height))
+            kinds.append(STEPS)
         ramps = np.concatenate(parts, axis=1)
-        ramps = ramps[:, np.argsort(ramps[0], kind="stable")]
-        sources = ramps[0].astype(int)
+        order = np.argsort(ramps[0], kind="stable")
+        sources = ramps[0, order].astype(int)
+        kind_of = np.repeat(kinds, [part.shape[1] for part in parts])[order] * style.by_kind
         energies = strengths[sources] ** style.head_start
-        return Design(ramps.astype(np.float32), self._origins[sources], np.sqrt(energies / energies.mean()))
+        groups = len(KINDS) * self._origins[sources] + kind_of
+        return Design(ramps[:, order].astype(np.float32), groups, np.sqrt(energies / energies.mean()))

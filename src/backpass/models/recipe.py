@@ -1,4 +1,4 @@
-"""What a user may set of a table model's training. `trial` works out the rest."""
+"""What a user may set of a table model's training. `regimen` works out the rest."""
 
 import math
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from backpass.errors import require
 from backpass.maths.activations import Activation, activation
 from backpass.maths.optimizers import AdamW
 
-MEMBERS = 6
+MEMBERS = (5_000, 12), (30_000, 8), (math.inf, 6)  # by rows: a small table gains more from them, and cheaply
 MOST_MEMBERS = 1000
 MOST_TRIALS = 10_000
 UNSAVED = ("n_jobs", "time_limit", "checkpoint", "verbose")  # a model file holds no threads, times or paths
@@ -55,10 +55,7 @@ class Recipe:
 
     def member_count(self, rows: int) -> int:
         """Of one trial."""
-        return self.members or MEMBERS
-
-    def folds(self, rows: int) -> int:
-        return max(self.member_count(rows), MEMBERS)
+        return self.members or next(members for most, members in MEMBERS if rows < most)
 
     def to_record(self) -> dict[str, Any]:
         """The settings that a finished model depends on, as text."""

@@ -30,6 +30,7 @@ from backpass.training.checkpoint import Checkpoint
 from backpass.training.groups import Epoch, epoch_at
 from backpass.training.ranks import Ranks
 
+FEWEST_FOLDS = 6
 MOST_NAMED = 8
 
 
@@ -62,7 +63,13 @@ def fit(problem: Problem, recipe: Recipe, run: Run) -> TableModel:
     with ExitStack() as cleanup:
         fitting = _Fit(problem, recipe, run)
         job = TableJob(
-            recipe, fitting.target, fitting.features, fitting.sample, fitting.blocks(cleanup), run.ranks
+            recipe,
+            fitting.members,
+            fitting.target,
+            fitting.features,
+            fitting.sample,
+            fitting.blocks(cleanup),
+            run.ranks,
         )
         checkpoint = None
         if run.checkpoint is not None:
@@ -92,8 +99,10 @@ class _Fit:
         self.target = Target.of(problem.task, rows.Y, rows.weights, problem.classes, problem.loss)
         dealing = np.random.default_rng(recipe.seed)
         strata = rows.Y if rows.Y.ndim == 1 else rows.Y[:, 0]
-        parts = folds.deal(recipe.folds(len(strata)), strata, rows.groups, rows.times, dealing)
-        matrix = self._encode(parts, recipe.folds(len(strata)))
+        self.members = recipe.member_count(len(strata))
+        fold_count = max(self.members, FEWEST_FOLDS)
+        parts = folds.deal(fold_count, strata, rows.groups, rows.times, dealing)
+        matrix = self._encode(parts, fold_count)
         self._Y, self._weights = rows.Y, rows.weights
         if validation := problem.validation:
             require(len(validation.Y) >= 2, "the validation set needs at least 2 rows")

@@ -9,9 +9,10 @@ from backpass.engine.parameters import Parameters
 from backpass.engine.ramps import Ramps
 from backpass.models.features import Features
 from backpass.models.recipe import Recipe
+from backpass.models.regimen import Regimen
+from backpass.models.styles import style_of
 from backpass.models.table_model import FLOAT32
 from backpass.models.targets import Target
-from backpass.models.trial import Trial
 from backpass.training.blocks import Block, Blocks
 from backpass.training.focus import Focus
 from backpass.training.groups import Key
@@ -22,6 +23,7 @@ from backpass.training.ranks import Ranks
 @dataclass(frozen=True, eq=False)
 class TableJob:
     recipe: Recipe
+    members: int  # of a trial
     target: Target
     features: Features | None  # None for sparse input
     sample: Block  # the rows in memory, which may be all
@@ -33,25 +35,25 @@ class TableJob:
         return self.sample.inputs.rows * self.sample.inputs.columns * FLOAT32.itemsize
 
     def member(self, key: Key, n_jobs: int | None) -> Member:
-        sample, ranks, (number, index) = self.sample, self.ranks, key
-        random = np.random.default_rng([self.recipe.seed, number, index])
+        sample, ranks, (trial, index) = self.sample, self.ranks, key
+        random = np.random.default_rng([self.recipe.seed, trial, index])
         fold_count = int(sample.parts.max()) // 2 + 1
         fold, inputs, part_rows = index % fold_count, sample.inputs, self.blocks.part_rows
         # All members plan for the same number of rows, so that they take the same number of epochs.
         usual_rows = max(1, int(part_rows.sum() - part_rows[1:].sum() // fold_count))
-        trial = Trial.of(self.recipe, number, self.target, usual_rows, ranks.size)
+        style, focus = style_of(trial, index), None
+        regimen = Regimen(self.recipe, style, self.target, usual_rows, ranks.size)
 
-        style, focus = trial.style(index), None
         design = self.features and self.features.design(style, sample.parts // 2 != fold, random)
         if design:
             inputs = inputs.through(ramps := Ramps(design.ramps, inputs.columns))
-            focus = Focus(ramps, design.columns, style.focus)
-        architecture = trial.architecture(inputs.columns)
+            focus = Focus(ramps, design.groups, style.focus)
+        architecture = regimen.architecture(inputs.columns)
         examples = Examples(architecture, FLOAT32, inputs, sample.Y, sample.weights)
         order_seed, dropout_seed = random.integers(2**31, size=2).tolist()
-        optimizer = trial.optimizer()
-        settings = trial.settings(architecture, not design, dropout_seed + ranks.rank, n_jobs)
-        weights = trial.first_weights(architecture, design.sizes if design else np.ones(1), random)
+        optimizer = regimen.optimizer()
+        settings = regimen.settings(architecture, not design, dropout_seed + ranks.rank, n_jobs)
+        weights = regimen.first_weights(architecture, design.sizes if design else np.ones(1), random)
         parameters = Parameters(architecture, FLOAT32, optimizer.slots).load(weights)
         rows = int(part_rows.sum() - part_rows[1 + 2 * fold : 3 + 2 * fold].sum())
         trainer = ranks.trainer(parameters, examples, rows, optimizer, settings, self.blocks.share)

@@ -3,12 +3,14 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from backpass.engine.examples import Inputs, all_finite, as_dense, is_sparse
-from backpass.engine.predictor import predict
+from backpass.engine.parameters import Parameters
+from backpass.engine.predictor import FEW_ROWS, predict
 from backpass.engine.ramps import Ramps
 from backpass.engine.weights import Weights
 from backpass.errors import require
@@ -71,10 +73,22 @@ class TableModel:
 
     def predict_encoded(self, matrix: Any, n_jobs: int | None = None) -> np.ndarray:
         inputs = matrix if type(matrix) is np.ndarray else Inputs(matrix, self.width, FLOAT32)
-        total = np.zeros((matrix.shape[0], self.target.outputs))
-        for weights, ramps in self.members:
-            total += predict(weights, inputs, ramps, n_jobs=n_jobs)
+        outputs = (predict(packed, inputs, ramps, n_jobs=n_jobs) for packed, ramps in self._packed)
+        if matrix.shape[0] <= FEW_ROWS:  # one call costs less than many, and adds in the same order
+            total = np.array(list(outputs), float).cumsum(axis=0)[-1]
+        else:
+            total = np.zeros((matrix.shape[0], self.target.outputs))
+            for A in outputs:
+                total += A
         return self.target.predictions(total / len(self.members))
+
+    @cached_property
+    def _packed(self) -> list[tuple[Parameters, Ramps | None]]:
+        """No one edits a member's weights, so they are laid out once for skipping zeros."""
+        return [(Parameters(w.architecture, FLOAT32, None).load(w), ramps) for w, ramps in self.members]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_packed"}
 
     def to_record(self) -> model_file.Record:
         encoding, arrays = self.encoding.to_record()

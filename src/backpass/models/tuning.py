@@ -21,7 +21,7 @@ from backpass.training.checkpoint import Checkpoint
 from backpass.training.groups import Epoch, Group, Key, cluster_size
 from backpass.training.members import Trained
 
-SCOUTS = 2  # members that a trial is first judged by
+SCOUTS = 1 / 3  # of its members, by which a trial is first judged
 PROMISING = 1 / 3  # the share of the trials so far within which it must then rank
 MOST_KEPT = 8  # trials in the model, each of which adds to the time that predicting takes
 HALVES = 0, 1
@@ -32,7 +32,7 @@ class Search:
         self, job: TableJob, judge: Judge, on_epoch: Callable[[Epoch], bool], checkpoint: Checkpoint | None
     ) -> None:
         self._job, self._judge, self._on_epoch, self._checkpoint = job, judge, on_epoch, checkpoint
-        self._members = job.recipe.member_count(len(job.sample.Y))
+        self._members = job.members
         self._deadline = time.monotonic() + (job.recipe.time_limit or math.inf)
         self._trained: dict[Key, Trained] = {}
         self._scouted: list[list[float]] = [[], []]  # each trial's loss, by each half
@@ -44,7 +44,7 @@ class Search:
 
     def run(self) -> None:
         """Trials go a few at a time, to fill the cores. None is judged by a later one, so none is changed."""
-        recipe, scouts = self._job.recipe, min(SCOUTS, self._members)
+        recipe, scouts = self._job.recipe, math.ceil(SCOUTS * self._members)
         if not self._train([0], range(self._members)) or recipe.trials == 1:
             return
         self._scout(0, scouts)

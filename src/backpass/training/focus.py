@@ -17,11 +17,11 @@ class Focus:
     RealMLP's learned input scales (Holzmueller et al. 2024, arXiv 2407.04491) at no cost to a step.
     """
 
-    def __init__(self, ramps: Ramps, columns: np.ndarray, power: float) -> None:
-        """`ramps` are the ones in training, and `columns` says which of the table's each comes from."""
-        self._ramps, self._columns, self._power = ramps, columns, power
+    def __init__(self, ramps: Ramps, groups: np.ndarray, power: float) -> None:
+        """`ramps` are the ones in training, and those with one number in `groups` get one factor."""
+        self._ramps, self._groups, self._power = ramps, groups, power
         self.plain = Ramps(ramps.array, ramps.sources)
-        self.factors = np.ones(len(columns), np.float32)
+        self.factors = np.ones(len(groups), np.float32)
 
     def scale(self, factors: np.ndarray) -> None:
         self.factors = factors
@@ -33,9 +33,9 @@ class Focus:
 
     def sharpen(self, weights: Weights) -> None:
         """Choose new factors by weights that suit the plain ramps, and make them suit those in training."""
-        W, columns = weights.W[0], self._columns
-        squares = np.bincount(columns, np.einsum("ij,ij->i", W, W))
-        strength = (squares / np.maximum(np.bincount(columns), 1))[columns]
+        W, groups = weights.W[0], self._groups
+        squares = np.bincount(groups, np.einsum("ij,ij->i", W, W))
+        strength = (squares / np.maximum(np.bincount(groups), 1))[groups]
         if strength.any():
             factors = (strength / strength.mean() + FLOOR) ** (self._power / 2)
             self.scale((factors / np.sqrt(np.mean(factors**2))).astype(np.float32))

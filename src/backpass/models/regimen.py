@@ -1,11 +1,11 @@
-"""The one recipe for all tables, scaled by their size and shape, and the variations on it that trials try.
+"""How one member is shaped and trained: the one recipe for all tables, scaled by their size and shape.
 
 It starts from RealMLP (Holzmueller et al. 2024, arXiv 2407.04491). docs/tables.md has its scores.
 """
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,18 +15,10 @@ from backpass.maths import initialisers
 from backpass.maths.architecture import Architecture
 from backpass.maths.optimizers import AdamW
 from backpass.maths.schedules import Cosine
-from backpass.models.features import Style
 from backpass.models.recipe import Recipe
+from backpass.models.styles import Style
 from backpass.models.targets import Target
 
-STYLES = (
-    Style(bins=16, bin_height=0.25, thresholds=32, step_height=1, head_start=1, focus=0.7),
-    Style(bins=48, bin_height=0.25, thresholds=0, step_height=0, head_start=0.5, focus=0.7),
-    Style(bins=8, bin_height=0.25, thresholds=32, step_height=1, head_start=0.5, focus=1),
-    Style(bins=32, bin_height=0.15, thresholds=32, step_height=1, head_start=1, focus=0.7),
-    Style(bins=16, bin_height=0.7, thresholds=16, step_height=1, head_start=0, focus=0.5),
-    Style(bins=24, bin_height=0.25, thresholds=8, step_height=0.5, head_start=1, focus=1),
-)
 BATCH_SIZES = 16, 256
 MANY_ROWS = 500_000  # from here on a batch is twice as large, which makes a row cheaper
 STEPS_IN_AN_EPOCH = 8  # the fewest that the batch size aims for
@@ -37,66 +29,25 @@ RATES = {"classification": 0.16, "multilabel": 0.16, "regression": 0.1}  # over 
 BIAS_RATE = 0.1  # times the same
 NARROWEST = 64  # a hidden layer learns no faster than one this wide, or its ReLUs die
 SPARSE_INPUTS = 256  # a sparse row moves few weights, so its layer learns as fast as one this narrow
+REGRESSION_DECAY = 0.4  # times a classifier's, whose logits would otherwise grow without end
 WARM_UP = 0.05
 FEW_ROWS, FEW_ROWS_DROPOUT = 500, 0.15
 BIAS_SIZE = 0.2
 
 
-class Variation(NamedTuple):
-    """The defaults are the first trial's."""
-
-    width: int = 128
-    depth: int = 3
-    activation: str = "relu"
-    dropout: float = 0.0
-    decay: float = 15  # at the peak rate, an idle weight would shrink by e this many times in all the steps
-    first_size: float = 0.3  # of the first weights, so that the focus soon sees which columns matter
-    rate: float = 1  # the rest are factors on what the recipe and the styles give
-    length: float = 1
-    batch: float = 1
-    bin_height: float = 1
-    step_height: float = 1
-    head_start: float = 1
-    focus: float = 1
-
-
-CHOICES: dict[str, tuple[Any, ...]] = {"width": (128, 256)}
-
-
-def _variation(number: int) -> Variation:
-    """Each setting goes through its choices in a shuffled order, so that a few trials cover them all."""
-    if not number:
-        return Variation()
-    chosen = {}
-    for place, (name, choices) in enumerate(CHOICES.items()):
-        lap, step = divmod(number - 1, len(choices))
-        chosen[name] = choices[np.random.default_rng([place, lap]).permutation(len(choices))[step]]
-    return Variation(**chosen)
-
-
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Regimen:
     """Whatever the user has set stays as it is."""
 
     recipe: Recipe
-    variation: Variation
+    style: Style
     target: Target
     rows: int  # that a member trains on
     ranks: int
 
-    @classmethod
-    def of(cls, recipe: Recipe, number: int, target: Target, rows: int, ranks: int) -> "Trial":
-        return cls(recipe, _variation(number), target, rows, ranks)
-
-    def style(self, member: int) -> Style:
-        style, varied = STYLES[member % len(STYLES)], ("bin_height", "step_height", "head_start", "focus")
-        return style._replace(
-            **{name: getattr(style, name) * getattr(self.variation, name) for name in varied}
-        )
-
     def _setting(self, name: str) -> Any:
         given = getattr(self.recipe, name)
-        return getattr(self.variation, name) if given is None else given
+        return getattr(self.style, name) if given is None else given
 
     def architecture(self, inputs: int) -> Architecture:
         hidden, target = [self._setting("width")] * self._setting("depth"), self.target
@@ -112,23 +63,24 @@ class Trial:
     @property
     def _batch(self) -> int:
         """Each rank adds a batch of its own, as far as there are rows for that."""
-        own = int(self._usual_batch * self.variation.batch)
+        own = int(self._usual_batch * self.style.batch)
         return max(own, min(own * self.ranks, self.rows // STEPS_IN_AN_EPOCH))
 
     @property
     def _usual_epochs(self) -> int:
         epochs = STEPS * (self.rows / STEPS) ** GROWTH / math.ceil(self.rows / self._usual_batch)
-        return int(max(2, self.variation.length * min(np.clip(epochs, *EPOCHS), MOST_ROWS_SEEN / self.rows)))
+        return int(max(2, self.style.length * min(np.clip(epochs, *EPOCHS), MOST_ROWS_SEEN / self.rows)))
 
     def optimizer(self) -> AdamW:
-        rate = self.recipe.learning_rate or RATES[self.target.task] * self.variation.rate
+        rate = self.recipe.learning_rate or RATES[self.target.task] * self.style.rate
         steps = max(self.recipe.epochs or 0, self._usual_epochs) * math.ceil(self.rows / self._batch)
-        return AdamW(rate, beta2=0.95, weight_decay=self.variation.decay / (rate * steps))
+        decay = self.style.decay * (REGRESSION_DECAY if self.target.task == "regression" else 1)
+        return AdamW(rate, beta2=0.95, weight_decay=decay / (rate * steps))
 
     def settings(self, architecture: Architecture, sparse: bool, seed: int, n_jobs: int | None) -> Settings:
         inputs, *hidden, _ = architecture.sizes
         fan_ins = [min(inputs, SPARSE_INPUTS) if sparse else inputs, *(max(n, NARROWEST) for n in hidden)]
-        dropout = max(self.variation.dropout, FEW_ROWS_DROPOUT * (self.rows < FEW_ROWS))
+        dropout = max(self.style.dropout, FEW_ROWS_DROPOUT * (self.rows < FEW_ROWS))
         return Settings(
             self._batch,
             dropout=dropout if self.recipe.dropout is None else self.recipe.dropout,
@@ -147,6 +99,6 @@ class Trial:
         for W, b, g in zip(weights.W[:-1], weights.b, architecture.activations, strict=False):
             initialisers.normal(W, g.gain, random)
             b[:] = random.normal(scale=BIAS_SIZE, size=b.shape)
-        weights.W[0][:] *= self.variation.first_size * sizes[:, None]
+        weights.W[0][:] *= self.style.first_size * sizes[:, None]
         weights.b[-1][:] = self.target.first_bias()
         return weights

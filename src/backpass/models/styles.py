@@ -1,0 +1,76 @@
+"""How the members of an ensemble differ, which is much of its gain, and how the trials of a search do."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Style(NamedTuple):
+    bins: int = 16  # quantile bins of each number
+    bin_height: float = 0.25
+    thresholds: int = 32  # the most steps in each number, placed where the target changes
+    step_height: float = 1
+    head_start: float = 1  # of the columns that say most by themselves, from 0 to 1
+    focus: float = 0.7  # how strongly training magnifies the inputs that it finds useful, from 0 to 1
+    by_kind: bool = False  # whether it treats a column's bins, its steps and its value apart
+    first_size: float = 0.3  # of the first weights, so that the focus soon sees which columns matter
+    width: int = 128
+    depth: int = 3
+    activation: str = "relu"
+    dropout: float = 0.0
+    decay: float = 15  # at the peak rate, an idle weight would shrink by e this many times in all the steps
+    rate: float = 1  # these three are factors on what the table's size calls for
+    length: float = 1
+    batch: float = 1
+
+
+# Sharp members find thresholds, as trees do. Smooth ones lean on the numbers themselves.
+_SMOOTH = Style(8, 0.05, 16, 0.2, head_start=0.5, first_size=1, activation="silu", rate=2)
+STYLES = (
+    Style(by_kind=True),
+    _SMOOTH,
+    Style(48, thresholds=0, head_start=0.5),
+    Style(8, head_start=0.5, focus=1, by_kind=True),
+    _SMOOTH._replace(bins=16, bin_height=0.1, thresholds=32, step_height=0.4, decay=8),
+    Style(16, 0.7, 16, head_start=0, focus=0.5, by_kind=True),
+    Style(32, 0.15, decay=30, rate=1.5),
+    _SMOOTH._replace(bins=4, thresholds=32, head_start=0.25, focus=0.6),
+    Style(24, thresholds=8, step_height=0.5, focus=1, by_kind=True),
+    Style(8, 0.05, step_height=0.4, head_start=0.5, first_size=1),
+    Style(activation="silu", rate=2, decay=8, by_kind=True),
+    Style(4, 0.1, step_height=2, focus=0.9, depth=2),
+)
+
+_BARE = {"bins": 0, "thresholds": 0, "head_start": 0, "first_size": 1, "focus": 0.4}
+_FAINT = {"bins": 8, "bin_height": 0.05, "step_height": 0.2, "head_start": 0.25, "first_size": 1}
+# A trial takes one choice from each of these, and each member's own style for the rest.
+VARIATIONS: tuple[tuple[dict[str, Any], ...], ...] = (
+    (_BARE, _FAINT, {}, {"by_kind": True}, {"by_kind": True, "step_height": 2, "thresholds": 32}),
+    (
+        {"activation": "silu", "rate": 2},
+        {"activation": "relu", "rate": 1},
+        {"activation": "silu", "rate": 3},
+        {},
+    ),
+    (
+        {"length": 2},
+        {"length": 1, "width": 256},
+        {"length": 3},
+        {"length": 2, "width": 256},
+        {},
+        {"length": 0.5},
+    ),
+    ({"decay": 15}, {"decay": 6}, {"decay": 30}),
+    ({}, {"dropout": 0.1}, {}),
+    ({}, {"depth": 2}, {"batch": 0.5}, {"depth": 4}),
+)
+
+
+def style_of(trial: int, member: int) -> Style:
+    """Trial 0 varies nothing. The others go round each list of choices, shuffled after the first lap."""
+    style = STYLES[member % len(STYLES)]
+    for place, choices in enumerate(VARIATIONS if trial else ()):
+        lap, step = divmod(trial - 1, len(choices))
+        index = np.random.default_rng([place, lap]).permutation(len(choices))[step] if lap else step
+        style = style._replace(**choices[index])
+    return style
