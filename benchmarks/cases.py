@@ -56,7 +56,7 @@ GROUPS = {
         case("scikit-learn's default", "fit", replace(DEFAULT, dtype="float64")),
         case("One-hot table", "fit", replace(TABLE, dtype="float64")),
         case("Images", "fit", replace(IMAGES, dtype="float64")),
-        case("Wide, no zeros", "fit", replace(WIDE_TANH, dtype="float64", steps=8)),
+        case("Wide, no zeros", "fit", replace(WIDE_TANH, dtype="float64")),
         case("L-BFGS gradient", "gradient", Workload((57, 100, 2), 4600, 1, dtype="float64")),
         case("partial_fit", "step", Workload((57, 100, 2), 32, 1, dtype="float64")),
         Case(

@@ -107,4 +107,20 @@ def test_an_activation_defined_elsewhere_is_compiled_too(monkeypatch):
 def test_huge_logits_give_an_exact_cost(output):
     weights, X, Y = problem(0, output=output, sizes=[3, 4], rows=9)
     assert_engine_matches(weights, X * 1e6, Y)
-    assert_close(predict(weights, X * 1e6, logits=True), X * 1e6 @ weights.W[0] + weights.b[0])
+    assert_close(predict(weights, X * 1e6, wanted="logits"), X * 1e6 @ weights.W[0] + weights.b[0])
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_class_is_the_first_largest_logit_and_any_count_of_rows_gives_the_same_bits(seed):
+    weights, X, _ = problem(seed, dtype=[np.float32, np.float64][seed % 2])
+    weights.W[-1][:, -1], weights.b[-1][-1] = weights.W[-1][:, 0], weights.b[-1][0]  # a tie
+    X = np.resize(X * (X > 0), (3000, X.shape[1]))
+    Z = predict(weights, X, wanted="logits")
+    for rows in 1, 2, 17, 100, 3000:
+        assert (predict(weights, X[:rows], wanted="logits") == Z[:rows]).all()
+        classes = Z[:rows].argmax(axis=1) if Z.shape[1] > 1 else Z[:rows, 0] > 0
+        assert (predict(weights, X[:rows], wanted="classes") == classes).all()
+    weights.W[0][0, 0] = np.nan
+    for rows in 1, 100, 3000:
+        with pytest.raises(ValueError, match="output is NaN"):
+            predict(weights, 0 * X[:rows], wanted="classes")

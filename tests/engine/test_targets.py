@@ -21,7 +21,7 @@ KERNELS = {
         [products.multiply, products.multiply_list, products.mask_rows, products.mask_columns], ()
     ),
     **dict.fromkeys([moves.gather, moves.expand, moves.transpose, elementwise.drop], ()),
-    **dict.fromkeys([elementwise.scale, elementwise.keep_gradient], ()),
+    **dict.fromkeys([elementwise.scale, elementwise.keep_gradient, outputs.choose], ()),
     **dict.fromkeys([control.flush_subnormals, control.restore_mode, control.pause], ()),
     elementwise.activate: {"g": GELU()},
     elementwise.update: {"optimizer": AdamW()},

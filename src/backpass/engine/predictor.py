@@ -4,8 +4,9 @@ Setting a job up takes far longer than predicting a few rows, so each source of 
 A thread takes one for the time of a call, which lets many threads predict from one source at once.
 """
 
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -18,48 +19,93 @@ from backpass.engine.ramps import Ramps
 from backpass.engine.target import host_target
 from backpass.engine.weights import Weights
 from backpass.engine.workspace import Workspace
+from backpass.errors import InputError
 from backpass.maths.activations import Identity
 
 FEW_ROWS = 8
-REPACK_WORK = 500_000  # about 80 microseconds, beside which the Python that repacks weights is cheap
-REPACK_PASSES = 6  # the work, in updates of all the weights, that repays the copy itself
+CHECK_WORK = 150_000  # about 25 microseconds, beside which the Python that checks the weights is cheap
+CHECK_PASSES = 2  # the work, in updates of all the weights, that repays the check itself
+REPACK_PASSES = 12  # and that repays copying them into panels
+NAN_OUTPUT = "the network's output is NaN: a weight is NaN, or X is large enough to overflow"
 
 Source = Weights | Parameters
+Wanted = Literal["activations", "logits", "classes"]  # a class is the largest logit's index, or one's sign
 
 
 def _costs(source: Source, inputs: Inputs) -> plan.Costs:
     return plan.Costs.of(source.architecture, host_target(source.dtype), inputs.non_zeros)
 
 
+def _out(source: Source, wanted: Wanted, *shape: int) -> np.ndarray:
+    if wanted == "classes":
+        return np.empty(shape, np.int64)
+    return np.empty((*shape, source.architecture.sizes[-1]), source.dtype)
+
+
 class _Job:
-    def __init__(self, source: Source, inputs: Inputs, rows: int, logits: bool, n_jobs: int | None) -> None:
-        chosen = plan.prediction(_costs(source, inputs), rows, n_jobs)
-        self.workspace = workspace = Workspace(source, chosen, sparse=inputs.dense is None, training=False)
-        job, g = workspace.job, Identity() if logits else source.architecture.output
-        job.finish = compiler.kernel(outputs.emit, workspace.target, g=g)
-        job.data.Y_step = source.architecture.sizes[-1] * job.item
-        self.plan, self._may_skip = chosen, isinstance(source, Parameters)
+    def __init__(
+        self, source: Source, inputs: Inputs, rows: int, wanted: Wanted, skips: bool, n_jobs: int | None
+    ) -> None:
+        """It `skips` zeros only in weights that are known to be finite."""
+        self.plan, self._skips = plan.prediction(_costs(source, inputs), rows, n_jobs), skips
+        sparse = inputs.dense is None
+        self.workspace = workspace = Workspace(source, self.plan, sparse=sparse, training=False, skips=skips)
+        if wanted == "classes":
+            workspace.job.finish = compiler.kernel(outputs.choose, workspace.target)
+        else:
+            g = Identity() if wanted == "logits" else source.architecture.output
+            workspace.job.finish = compiler.kernel(outputs.emit, workspace.target, g=g)
         self.run = partial(compiler.drivers().predict, workspace.address)
 
     def aim(self, inputs: Inputs, order: np.ndarray | None, out: np.ndarray) -> None:
         job, chosen = self.workspace.job, self.plan
         inputs.describe(data := job.data)
-        data.Y, data.rows, data.order = address(out), len(out), 0 if order is None else address(order)
-        self.workspace.layers[0].skips_from = plan.skips_from(inputs.zeros() if self._may_skip else 0)
+        data.Y, data.Y_step, data.rows = address(out), out.nbytes // max(1, len(out)), len(out)
+        data.order = 0 if order is None else address(order)
+        self.workspace.layers[0].skips_from = plan.skips_from(inputs.zeros() if self._skips else 0)
         job.shard_rows = min(chosen.shard_rows, -(-len(out) // chosen.threads))
+        job.progress.position, job.progress.stop = 0, len(out)
 
 
 class _FewRows:
-    """A job for one shape of X, with arrays of its own: copying a row is quicker than looking at it."""
+    """Jobs for one shape of X, with arrays of their own: copying a row is quicker than looking at it."""
 
-    def __init__(self, source: Source, inputs: Inputs, logits: bool, n_jobs: int | None) -> None:
-        self._job = job = _Job(source, inputs, inputs.rows, logits, n_jobs)
-        self.X = inputs.finite().copy()
-        self.out = np.empty((inputs.rows, source.architecture.sizes[-1]), source.dtype)
-        self._inputs = Inputs(self.X, self.X.shape[1], source.dtype).through(inputs.ramps)
-        job.aim(self._inputs, None, self.out)
-        job.workspace.job.progress.stop = inputs.rows
-        self.run, self.wake = job.run, job.workspace.wake if job.workspace.threads > 1 else None
+    def __init__(
+        self,
+        sources: Sequence[tuple[Source, Ramps | None]],
+        X: np.ndarray,
+        wanted: Wanted,
+        n_jobs: int | None,
+    ) -> None:
+        first = sources[0][0]
+        self.X, self.out = np.array(X, first.dtype, order="C"), _out(first, wanted, len(sources), len(X))
+        self.first_out, self._jobs = self.out[0], []
+        for (source, ramps), out in zip(sources, self.out, strict=True):
+            inputs = _inputs(source, self.X, ramps)
+            self._jobs.append(job := _Job(source, inputs, len(X), wanted, type(source) is Parameters, n_jobs))
+            job.aim(inputs, None, out)
+        widest = max((job.workspace for job in self._jobs), key=lambda workspace: workspace.threads)
+        self.runs, self.wake = [job.run for job in self._jobs], widest.wake if widest.threads > 1 else None
+
+
+def _few_rows(
+    idle: dict[Any, list[Any]], sources: Any, ramps: Any, X: Any, wanted: Wanted, n_jobs: int | None
+) -> np.ndarray | None:
+    """The outputs of one source, or stacked for a list of them. None if a closer look at X is called for."""
+    key = X.shape, ramps, wanted, n_jobs
+    try:
+        few = idle[key].pop()
+    except LookupError:
+        few = _FewRows(sources if type(sources) is list else [(sources, ramps)], X, wanted, n_jobs)
+        idle.setdefault(key, [])
+    few.X[...], faults = X, 0
+    if few.wake:
+        few.wake()
+    for run in few.runs:
+        faults |= run()
+    out = (few.out if type(sources) is list else few.first_out).copy()
+    idle[key].append(few)
+    return None if faults else out
 
 
 def predict(
@@ -68,47 +114,59 @@ def predict(
     ramps: Ramps | None = None,
     *,
     rows: np.ndarray | None = None,
-    logits: bool = False,
+    wanted: Wanted = "activations",
     n_jobs: int | None = None,
 ) -> np.ndarray:
-    """A[L], or Z[L] for `logits`, with a row for each row of X or each that `rows` lists.
+    """What is wanted for each row of X, or for each that `rows` lists.
 
     With `ramps`, they make the inputs from X. A row's result does not depend on the rows beside it.
     """
+    is_few = type(X) is np.ndarray and X.dtype == source.dtype and X.ndim == 2 and 0 < len(X) <= FEW_ROWS
     if (
-        type(X) is np.ndarray
-        and X.dtype == source.dtype
+        is_few
         and rows is None
-        and X.ndim == 2
-        and 0 < len(X) <= FEW_ROWS
+        and (out := _few_rows(source.idle, source, ramps, X, wanted, n_jobs)) is not None
     ):
-        key = X.shape, ramps, logits, n_jobs
-        try:
-            few = source.idle[key].pop()
-        except LookupError:
-            few = _FewRows(source, _inputs(source, X, ramps), logits, n_jobs)
-            source.idle.setdefault(key, [])
-        few.X[...] = X
-        if few.wake:
-            few.wake()
-        faulty, out = few.run(), few.out.copy()
-        source.idle[key].append(few)
-        if not faulty:
-            return out
+        return out
     inputs = _inputs(source, X, ramps)
     order = None if rows is None else row_order(rows, inputs.rows)
-    if not isinstance(source, Weights) or not _repays_packing(
-        source, inputs, inputs.rows if order is None else len(order)
-    ):
-        return _predict(source, inputs, order, logits, n_jobs)
+    if isinstance(source, Parameters):
+        return _predict(source, inputs, order, wanted, True, n_jobs)
+    # Users may edit `Weights` at any time, so they are checked anew before any zero is skipped.
+    costs = _costs(source, inputs)
+    work = costs.row * (inputs.rows if order is None else len(order))
+    skips = work > max(CHECK_WORK, CHECK_PASSES * costs.update) and source.is_finite()
+    if not skips or work < REPACK_PASSES * max(CHECK_WORK, costs.update):
+        return _predict(source, inputs, order, wanted, skips, n_jobs)
     idle = source.idle.setdefault(Parameters, [])
     try:
         packed = idle.pop()
     except IndexError:
         packed = Parameters(source.architecture, source.dtype, slots=None)
-    out = _predict(packed.load(source), inputs, order, logits, n_jobs)
+    out = _predict(packed.load(source), inputs, order, wanted, True, n_jobs)
     idle.append(packed)
     return out
+
+
+class Ensemble:
+    """Networks on the same X whose weights are finite and final, and so are laid out once."""
+
+    def __init__(self, members: Sequence[tuple[Weights, Ramps | None]]) -> None:
+        self._sources = [(Parameters(w.architecture, w.dtype, None).load(w), ramps) for w, ramps in members]
+        self._idle: dict[Any, list[Any]] = {}
+
+    def mean(self, X: Any, n_jobs: int | None) -> np.ndarray:
+        """Of their activations, added in order as float64."""
+        sources = self._sources
+        if type(X) is np.ndarray and 0 < len(X) <= FEW_ROWS:
+            stacked = _few_rows(self._idle, sources, None, X, "activations", n_jobs)
+            if stacked is not None:
+                return np.add.accumulate(stacked, dtype=float)[-1] / len(sources)
+        (first, ramps), total = sources[0], np.zeros((X.shape[0], sources[0][0].architecture.sizes[-1]))
+        inputs = Inputs(X, ramps.sources if ramps else first.architecture.sizes[0], first.dtype)
+        for source, ramps in sources:
+            total += predict(source, inputs, ramps, n_jobs=n_jobs)
+        return total / len(sources)
 
 
 def _inputs(source: Source, X: Any, ramps: Ramps | None) -> Inputs:
@@ -119,29 +177,23 @@ def _inputs(source: Source, X: Any, ramps: Ramps | None) -> Inputs:
     return inputs
 
 
-def _repays_packing(weights: Weights, inputs: Inputs, count: int) -> bool:
-    """Users may edit `Weights` at any time, so zeros are skipped only in a copy known to be finite."""
-    costs = _costs(weights, inputs)
-    return count * costs.row > max(REPACK_WORK, REPACK_PASSES * costs.update) and weights.is_finite()
-
-
 def _predict(
-    source: Source, inputs: Inputs, order: np.ndarray | None, logits: bool, n_jobs: int | None
+    source: Source, inputs: Inputs, order: np.ndarray | None, wanted: Wanted, skips: bool, n_jobs: int | None
 ) -> np.ndarray:
     count = inputs.rows if order is None else len(order)
     planned = 1 << max(0, count - 1).bit_length()
-    idle = source.idle.setdefault((planned, inputs.dense is None, logits, n_jobs), [])
+    idle = source.idle.setdefault((planned, inputs.dense is None, wanted, skips, n_jobs), [])
     try:
         job = idle.pop()
     except IndexError:
-        job = _Job(source, inputs, planned, logits, n_jobs)
-    out, step = np.empty((count, source.architecture.sizes[-1]), source.dtype), job.plan.round_rows
+        job = _Job(source, inputs, planned, wanted, skips, n_jobs)
+    out, step, progress = _out(source, wanted, count), job.plan.round_rows, job.workspace.job.progress
     job.aim(inputs, order, out)
-    progress = job.workspace.job.progress
     for first in range(0, count, step):
         progress.position, progress.stop = first, min(count, first + step)
         job.workspace.wake()
         if job.run():
             inputs.finite()
+            raise InputError(NAN_OUTPUT)
     idle.append(job)
     return out

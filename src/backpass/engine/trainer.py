@@ -79,7 +79,7 @@ class Trainer:
         self.plan = chosen = plan.training(costs, self._usual_rows(batch), settings.n_jobs)
         entries = int(np.sort(np.diff(inputs.starts))[-chosen.chunk_rows :].sum()) if sparse else 0
         self._workspace = workspace = Workspace(
-            parameters, chosen, sparse=sparse, training=True, entries=entries
+            parameters, chosen, sparse=sparse, training=True, skips=True, entries=entries
         )
         self._job = job = workspace.job
         self._data, self._progress, self._finished = job.data, job.progress, True

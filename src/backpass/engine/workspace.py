@@ -15,6 +15,7 @@ from backpass.engine.threads import helpers
 from backpass.engine.weights import Weights
 
 RELU_ZEROS = 0.6
+PREFETCH_ROWS = 12  # fewer leave no time to fetch in, and may not need all the weights
 CACHED_BYTES = 1 << 17  # with no more weights than this, all of a step stays in L2
 
 
@@ -22,9 +23,16 @@ class Workspace:
     """A `Job`, with the memory that its plan calls for."""
 
     def __init__(
-        self, source: Weights | Parameters, plan: Plan, *, sparse: bool, training: bool, entries: int = 0
+        self,
+        source: Weights | Parameters,
+        plan: Plan,
+        *,
+        sparse: bool,
+        training: bool,
+        skips: bool,
+        entries: int = 0,
     ) -> None:
-        """`entries` is the most non-zeros that a chunk of sparse training rows has."""
+        """`skips` allows skipping zeros. `entries` is the most non-zeros in a sparse training chunk."""
         rows, threads, apart = plan.chunk_rows, plan.threads, plan.shard_rows > 0
         architecture, target = source.architecture, host_target(source.dtype)
         sizes, last = architecture.sizes, len(architecture.activations)
@@ -35,7 +43,7 @@ class Workspace:
         job.panel_shift, job.depth_shift = target.panel.bit_length() - 1, target.depth.bit_length() - 1
         job.round_rows, job.shard_rows = plan.round_rows, plan.shard_rows
         job.row_groups, job.column_groups = plan.groups
-        job.prefetching = architecture.parameters * target.item > CACHED_BYTES
+        job.prefetching = architecture.parameters * target.item > CACHED_BYTES and rows >= PREFETCH_ROWS
         self.address = ctypes.addressof(job)
 
         self._layers = (Layer * (last + 1))()
@@ -48,9 +56,7 @@ class Workspace:
         for layer, units, g in zip(self.layers[1:-1], sizes[1:], architecture.activations, strict=False):
             layer.values, layer.deltas = work.panels(rows, units), work.panels(rows * training, units)
             layer.activate = compiler.kernel(elementwise.activate, target, g=g)
-            layer.skips_from = skips_from(
-                RELU_ZEROS if g.makes_zeros and isinstance(source, Parameters) else 0
-            )
+            layer.skips_from = skips_from(RELU_ZEROS if g.makes_zeros and skips else 0)
         self.layers[-1].values = self.layers[-1].deltas = work.whole_rows(rows, sizes[-1])
         for layer, g in zip(self.layers[1:], architecture.activations, strict=True):
             layer.settings = self.keep(compiler.settings(g))

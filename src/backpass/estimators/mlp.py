@@ -15,7 +15,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from backpass.engine.examples import Examples, all_finite, convertible, row_weights
-from backpass.engine.predictor import predict
+from backpass.engine.predictor import Wanted, predict
 from backpass.engine.trainer import Cost, Settings
 from backpass.engine.weights import PRECISIONS, Weights
 from backpass.errors import DivergenceError, require
@@ -243,7 +243,7 @@ class BaseMLP(OnnxMixin, WithWeights):
             stacklevel=4,
         )
 
-    def _outputs(self, X: Any, logits: bool = False) -> np.ndarray:
+    def _outputs(self, X: Any, wanted: Wanted = "activations") -> np.ndarray:
         weights: Any = self.__dict__.get("_weights")
         usual = weights and type(X) is np.ndarray and X.dtype == weights.dtype and X.ndim == 2 and len(X)
         if not (usual and self._expects(X) and self._holds(weights)):
@@ -252,7 +252,7 @@ class BaseMLP(OnnxMixin, WithWeights):
             if not (_is_plain(X) and self._expects(X)):
                 X = validate_data(self, X, reset=False, **_ARRAY_CHECKS)
             weights = self._present_weights(X.dtype if X.dtype.itemsize == 8 else self._dtype())
-        return predict(weights, X, logits=logits, n_jobs=self.n_jobs)
+        return predict(weights, X, wanted=wanted, n_jobs=self.n_jobs)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one safetensors file, which `backpass.load` opens. It holds no pickle.

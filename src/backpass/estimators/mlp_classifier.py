@@ -11,6 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import unique_labels
 
 from backpass.engine.examples import Examples, is_sparse
+from backpass.engine.predictor import NAN_OUTPUT
 from backpass.engine.weights import PRECISIONS
 from backpass.errors import InputError, require
 from backpass.estimators.mlp import BaseMLP, has_epochs
@@ -100,10 +101,12 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         >>> model.predict([[1], [0]]).tolist()
         ['yes', 'no']
         """
-        decided = self._decided(self._outputs(X, logits=True))
         if self._label_form == "column":
-            return self.classes_.take(decided.ravel(), mode="clip")
-        marks = decided.astype(int)
+            decided = self._outputs(X, "classes")
+            return self.classes_.take(decided, mode="clip")
+        Z = self._outputs(X, "logits")
+        require(not np.isnan(Z).any(), NAN_OUTPUT)
+        marks = (Z > 0).astype(int)
         return sparse.csr_matrix(marks) if self._label_form == "sparse" else marks
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -127,19 +130,11 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         with np.errstate(divide="ignore"):
             logs = np.log(probabilities)
         if not probabilities.all():
-            Z = self._outputs(X, logits=True)
+            Z = self._outputs(X, "logits")
             Z = np.concatenate([-Z, Z], axis=1) if Z.shape[1] == 1 else Z
             exact = log_softmax(Z.T).T if self.out_activation_ == "softmax" else -softplus(-Z)
             logs = np.where(probabilities == 0, exact, logs)
         return logs
-
-    def _decided(self, Z: np.ndarray) -> np.ndarray:
-        """From logits, in the form of the engine's Y."""
-        if math.isnan(Z.item(Z.argmax())):  # argmax finds any NaN, and is quicker than max
-            raise InputError(
-                "the network's output is NaN: coefs_ holds a NaN, or X is large enough to overflow"
-            )
-        return Z.argmax(1) if self.out_activation_ == "softmax" else Z > 0
 
     def _targets(self, y: Any, classes: Any, fresh: bool, incremental: bool) -> tuple[np.ndarray, int, str]:
         present, known = _labels(y), vars(self).get("classes_")
@@ -193,7 +188,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         return CLIPPED_LOSSES[dtype]
 
     def _validation_score(self, A: np.ndarray, Y: np.ndarray, weights: np.ndarray | None) -> float:
-        right = self._decided(A) == Y
+        right = (A.argmax(1) if Y.ndim == 1 else A > 0) == Y
         return float(np.average(right if right.ndim == 1 else right.all(axis=1), weights=weights))
 
     def _constant_loss(self, examples: Examples) -> float:

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from backpass.engine.examples import Examples
 from backpass.engine.parameters import Parameters
-from backpass.engine.predictor import predict
+from backpass.engine.predictor import Wanted, predict
 from backpass.engine.trainer import Cost, Settings, Trainer
 from backpass.engine.weights import Weights
 from backpass.errors import DivergenceError, require
@@ -154,13 +154,8 @@ def _split(mlp: "BaseMLP", examples: Examples, random: Any) -> tuple[np.ndarray,
 
 
 def _score(mlp: "BaseMLP", parameters: Parameters, examples: Examples, held_out: np.ndarray) -> float:
-    A = predict(
-        parameters,
-        examples.inputs,
-        rows=held_out,
-        logits=mlp.out_activation_ in CLASSIFYING,
-        n_jobs=mlp.n_jobs,
-    )
+    wanted: Wanted = "logits" if mlp.out_activation_ in CLASSIFYING else "activations"
+    A = predict(parameters, examples.inputs, rows=held_out, wanted=wanted, n_jobs=mlp.n_jobs)
     weights = None if examples.weights is None else examples.weights[held_out]
     with np.errstate(all="ignore"):
         score = mlp._validation_score(A, examples.Y[held_out], weights) if np.isfinite(A).all() else math.nan

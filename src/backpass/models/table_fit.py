@@ -100,7 +100,8 @@ class _Fit:
         dealing = np.random.default_rng(recipe.seed)
         strata = rows.Y if rows.Y.ndim == 1 else rows.Y[:, 0]
         self.members = recipe.member_count(len(strata))
-        fold_count = max(self.members, FEWEST_FOLDS)
+        # A split by time scores a single part, which must not be small.
+        fold_count = max(self.members, FEWEST_FOLDS) if rows.times is None else FEWEST_FOLDS
         parts = folds.deal(fold_count, strata, rows.groups, rows.times, dealing)
         matrix = self._encode(parts, fold_count)
         self._Y, self._weights = rows.Y, rows.weights

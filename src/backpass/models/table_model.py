@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from backpass.engine.examples import Inputs, all_finite, as_dense, is_sparse
-from backpass.engine.parameters import Parameters
-from backpass.engine.predictor import FEW_ROWS, predict
+from backpass.engine.predictor import Ensemble
 from backpass.engine.ramps import Ramps
 from backpass.engine.weights import Weights
 from backpass.errors import require
@@ -72,23 +71,14 @@ class TableModel:
         return self.predict_encoded(encoded(self.encoding, data), n_jobs)
 
     def predict_encoded(self, matrix: Any, n_jobs: int | None = None) -> np.ndarray:
-        inputs = matrix if type(matrix) is np.ndarray else Inputs(matrix, self.width, FLOAT32)
-        outputs = (predict(packed, inputs, ramps, n_jobs=n_jobs) for packed, ramps in self._packed)
-        if matrix.shape[0] <= FEW_ROWS:  # one call costs less than many, and adds in the same order
-            total = np.array(list(outputs), float).cumsum(axis=0)[-1]
-        else:
-            total = np.zeros((matrix.shape[0], self.target.outputs))
-            for A in outputs:
-                total += A
-        return self.target.predictions(total / len(self.members))
+        return self.target.predictions(self._ensemble.mean(matrix, n_jobs))
 
     @cached_property
-    def _packed(self) -> list[tuple[Parameters, Ramps | None]]:
-        """No one edits a member's weights, so they are laid out once for skipping zeros."""
-        return [(Parameters(w.architecture, FLOAT32, None).load(w), ramps) for w, ramps in self.members]
+    def _ensemble(self) -> Ensemble:
+        return Ensemble(self.members)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_packed"}
+        return {name: value for name, value in vars(self).items() if name != "_ensemble"}
 
     def to_record(self) -> model_file.Record:
         encoding, arrays = self.encoding.to_record()

@@ -91,7 +91,7 @@ class Member:
         cost = loop.descend(trainer, order, self.done // self._blocks + 1)
         trainer.turn_to(examples)  # which lets go of the block
 
-        Z = predict(parameters, examples.inputs, rows=best.validation, logits=True, n_jobs=n_jobs)
+        Z = predict(parameters, examples.inputs, rows=best.validation, wanted="logits", n_jobs=n_jobs)
         losses = row_losses(parameters.architecture, Z, self._Y).astype(np.float64)
         chosen = [judge.prefers(losses) for judge in self._judges]
         best.logits[:] = [Z if choice else kept for choice, kept in zip(chosen, best.logits, strict=True)]

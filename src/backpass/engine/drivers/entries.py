@@ -142,7 +142,7 @@ def move(job: Job) -> int:
 
 @entry
 def predict(job: Job) -> int:
-    """Write the outputs for the round's positions. Returns whether X held a NaN or an infinity."""
+    """Write the outputs for the round's positions. Returns whether X was not finite, or a class NaN."""
     mode, faulty = begin(job), 0
     if job.shard_rows:
         share(job, PREDICTION, shards_in(job, job.progress.stop - job.progress.position))

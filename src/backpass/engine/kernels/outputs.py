@@ -14,7 +14,7 @@ from backpass.engine.kernels.moves import transposed
 from backpass.engine.records import Desk, Job, Layer
 from backpass.engine.simd.tracer import Tracer, Variable
 from backpass.engine.simd.values import Value
-from backpass.maths.activations import Activation, Softmax
+from backpass.maths.activations import Activation, Identity, Softmax
 from backpass.maths.losses import Loss
 
 
@@ -119,3 +119,20 @@ def emit(k: Tracer, job: Job, desk: Desk, layer: Layer, first: Value, stop: Valu
             k.store_some(
                 out + row * step + column * k.target.item, vector, k.lane_numbers() < group.columns - column
             )
+
+
+def choose(k: Tracer, job: Job, desk: Desk, layer: Layer, first: Value, stop: Value) -> None:
+    """Write each row's class: the first of its largest logits, or whether a single logit is above 0."""
+    groups = _groups(k, desk, layer, first, stop, Identity())
+    for k, group in groups:
+        is_single = group.columns == 1
+        top = Variable(k.zeros() + np.where(is_single, 0.0, -math.inf))
+        best, faults = (Variable(k.constant(0, "real_bits", k.target.lanes)) for _ in range(2))
+        for column, z, _ in group.by_column():
+            best.value = np.where(z > top.value, best.value.like(column + is_single), best.value)
+            top.value = np.maximum(top.value, z)
+            faults.value = np.where(z != z, faults.value.like(1), faults.value)
+        out = job.data.Y + 8 * (desk.position + group.first)
+        k.store_some(out, k.convert(best.value, "int64"), k.lane_numbers() < group.count)
+        with k.when(faults.value.folded(np.bitwise_or) != 0):
+            desk.saw_non_finite = True
