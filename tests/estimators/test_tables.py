@@ -293,3 +293,16 @@ FOLDS_DIFFER = {
 )
 def test_scikit_learn_conventions_hold(estimator, check):
     check(estimator)
+
+
+def test_a_row_unlike_any_in_training_gets_a_prediction_near_the_targets():
+    product = X[:, 0] * X[:, 1]
+    model = Regressor(**QUICK, activation="silu", members=2).fit(X, product)
+    for member in model.model_.members:
+        member.weights.W[-1][:] *= 30
+    far, margin = 50 * NEW_X[:200], np.ptp(product) / 2
+    predicted, parts = model.predict(far), model.attribute(far)
+    assert (predicted.min(), predicted.max()) == pytest.approx(
+        (product.min() - margin, product.max() + margin)
+    )
+    assert parts.values.sum(axis=1) == pytest.approx(predicted - parts.baseline, abs=1e-3)

@@ -131,5 +131,7 @@ def _example_table(name: str, options: ReadOptions) -> Table:
 
     data = getattr(datasets, f"load_{name}")()
     columns = dict(zip(map(str, data.feature_names), data.data.T, strict=True))
-    labels = data.target_names[data.target] if "target_names" in data else data.target
-    return from_frame(columns | {"target": labels}, options=options)
+    if "target_names" not in data:
+        return from_frame(columns | {"target": data.target}, options=options)
+    labels = data.target_names[data.target]
+    return from_frame(columns | {"target": labels}, categorical=["target"], options=options)

@@ -4,7 +4,7 @@ Setting a job up takes far longer than predicting a few rows, so each source of 
 A thread takes one for the time of a call, which lets many threads predict from one source at once.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Literal
 
@@ -155,17 +155,17 @@ class Ensemble:
         self._sources = [(Parameters(w.architecture, w.dtype, None).load(w), ramps) for w, ramps in members]
         self._idle: dict[Any, list[Any]] = {}
 
-    def mean(self, X: Any, n_jobs: int | None) -> np.ndarray:
-        """Of their activations, added in order as float64."""
+    def mean(self, X: Any, each: Callable[[np.ndarray], np.ndarray], n_jobs: int | None) -> np.ndarray:
+        """Of `each(activations)`, added in order as float64. That must also work on a stack of them."""
         sources = self._sources
         if type(X) is np.ndarray and 0 < len(X) <= FEW_ROWS:
             stacked = _few_rows(self._idle, sources, None, X, "activations", n_jobs)
             if stacked is not None:
-                return np.add.accumulate(stacked, dtype=float)[-1] / len(sources)
+                return np.add.accumulate(each(stacked), dtype=float)[-1] / len(sources)
         (first, ramps), total = sources[0], np.zeros((X.shape[0], sources[0][0].architecture.sizes[-1]))
         inputs = Inputs(X, ramps.sources if ramps else first.architecture.sizes[0], first.dtype)
         for source, ramps in sources:
-            total += predict(source, inputs, ramps, n_jobs=n_jobs)
+            total += each(predict(source, inputs, ramps, n_jobs=n_jobs))
         return total / len(sources)
 
 

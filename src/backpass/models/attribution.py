@@ -73,7 +73,7 @@ def attribute(
         with one_thread():
             for (weights, ramps), owner in zip(model.members, owners, strict=True):
                 origin, X = [ramp_maths.inputs(x, ramps.array) for x in ends] if ramps else ends
-                total += _integrated(weights, origin, X, units[rows], owner)
+                total += _integrated(weights, target, origin, X, units[rows], owner)
         block = total * factors[rows, None] / len(model.members) + 0.0  # which turns -0 into 0
         blocks.append(block if is_dense else sparse.csr_array(block))
     values = np.concatenate(blocks) if is_dense else sparse.vstack(list(map(sparse.csr_array, blocks)), "csr")
@@ -114,13 +114,14 @@ def _typical_row(encoding: Encoding) -> tuple[Table, dict[str, Any]]:
 
 
 def _integrated(
-    weights: Weights, origin: np.ndarray, X: np.ndarray, units: np.ndarray, owner: Any
+    weights: Weights, target: Target, origin: np.ndarray, X: np.ndarray, units: np.ndarray, owner: Any
 ) -> np.ndarray:
     """One network's parts, rows x columns. `owner` is inputs x columns, with a 1 where an input belongs."""
     network, rows = Pass(weights), np.arange(len(X))
     # The first layer is linear, so the path is followed in Z[1] and the wide product is taken once a row.
     Z0, Z1 = network.first_Z(origin.T), network.first_Z(X.T)
-    change = network.outputs(Z1)[units, rows].astype(float) - network.outputs(Z0)[units, 0]
+    A0, A1 = (network.outputs(Z).T.astype(float) for Z in (Z0, Z1))
+    change, within = (bound(A1)[rows, units] - bound(A0)[0, units] for bound in (np.asarray, target.bounded))
     parts = np.zeros((len(X), owner.shape[1]))
     for steps in STEPS:
         chunks = np.array_split(rows, len(rows) * steps // CHUNK_POINTS + 1)
@@ -131,7 +132,8 @@ def _integrated(
         if not len(rows):
             break
     # What the sum over steps still misses is shared in proportion, so that the parts add up.
-    return parts + np.abs(parts) * (gap / np.where(size > 0, size, 1))[:, None]
+    parts += np.abs(parts) * (gap / np.where(size > 0, size, 1))[:, None]
+    return parts * np.divide(within, change, out=np.ones_like(change), where=within != change)[:, None]
 
 
 def _mean_dZ(network: Pass, Z0: np.ndarray, Z1: np.ndarray, units: np.ndarray, steps: int) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 
 from backpass.maths.architecture import Architecture
 from backpass.maths.losses import CrossEntropy
+from backpass.models.targets import Target
 from backpass.training.blocks import Block
 from backpass.training.members import Trained, row_losses
 
@@ -38,6 +39,7 @@ class Judge:
     """Of one recipe's members, each on its own validation rows."""
 
     sample: Block
+    target: Target
     by_time: bool  # then only the latest half of the latest fold is scored: its members saw no later rows
 
     def _losses(self, architecture: Architecture, Z: np.ndarray, rows: np.ndarray) -> float:
@@ -86,7 +88,7 @@ class Judge:
             among = member.halves == half
             with np.errstate(over="ignore"):
                 A = g.value(factor * member.logits[by][among].T.astype(float)).T
-            parts.append(Outputs(member.validation[among], A))
+            parts.append(Outputs(member.validation[among], self.target.bounded(A)))
         return merged(parts)
 
     @property

@@ -82,6 +82,7 @@ def table_graph(model: TableModel) -> Graph:
         _outputs(weights, ramp_maths.inputs(matrix, ramps.array) if ramps else matrix).astype(np.float64)
         for weights, ramps in model.members
     ]
+    each = list(map(target.bounded, each))
     P = target.predictions(sum(each[1:], start=each[0]) / len(each))
     if target.classes is None:
         _give_numbers(graph, P, target.outputs, model.estimator["flat"])

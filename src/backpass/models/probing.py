@@ -54,7 +54,8 @@ class Probe:
         inputs, total = Inputs(matrix, model.width, FLOAT32), np.zeros((len(matrix), model.target.outputs))
         for (weights, ramps), among in zip(model.members, judges.T, strict=True):
             if len(rows := np.flatnonzero(among)):
-                total[rows] += predict(weights, inputs, ramps, rows=rows, n_jobs=self._n_jobs)
+                A = predict(weights, inputs, ramps, rows=rows, n_jobs=self._n_jobs)
+                total[rows] += model.target.bounded(A)
         return model.target.predictions(total / judges.sum(axis=1, keepdims=True))
 
     def _look_inside(self) -> list[Layer]:

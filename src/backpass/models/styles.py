@@ -43,26 +43,24 @@ STYLES = (
 
 _BARE = {"bins": 0, "thresholds": 0, "head_start": 0, "first_size": 1, "focus": 0.4}
 _FAINT = {"bins": 8, "bin_height": 0.05, "step_height": 0.2, "head_start": 0.25, "first_size": 1}
-# A trial takes one choice from each of these, and each member's own style for the rest.
+_STEPPED = {"bins": 8, "thresholds": 32, "step_height": 2, "by_kind": True}
+_SILU, _RELU = {"activation": "silu", "rate": 2}, {"activation": "relu", "rate": 1}
+# A trial takes one choice from each of these, and each member's own style for the rest. Clean data gains from
+# long training on few inputs, and noisy data from short training that is held back.
 VARIATIONS: tuple[tuple[dict[str, Any], ...], ...] = (
-    (_BARE, _FAINT, {}, {"by_kind": True}, {"by_kind": True, "step_height": 2, "thresholds": 32}),
     (
-        {"activation": "silu", "rate": 2},
-        {"activation": "relu", "rate": 1},
-        {"activation": "silu", "rate": 3},
-        {},
+        _BARE | _SILU | {"length": 2},
+        _STEPPED | _SILU | {"length": 0.5},
+        _FAINT | _RELU | {"length": 1.5},
+        _STEPPED | _RELU | {"length": 0.5, "batch": 0.5},
+        _FAINT | _SILU,
+        {"by_kind": True, "length": 0.25, "width": 256},
+        _BARE | _RELU | {"length": 1.5, "width": 256},
+        {"by_kind": True, "length": 2, "width": 64},
     ),
-    (
-        {"length": 2},
-        {"length": 1, "width": 256},
-        {"length": 3},
-        {"length": 2, "width": 256},
-        {},
-        {"length": 0.5},
-    ),
-    ({"decay": 15}, {"decay": 6}, {"decay": 30}),
-    ({}, {"dropout": 0.1}, {}),
-    ({}, {"depth": 2}, {"batch": 0.5}, {"depth": 4}),
+    ({"decay": 15}, {"decay": 35}, {"decay": 6}),
+    ({"dropout": 0.1}, {}, {}, {"dropout": 0.2}, {}),
+    ({}, {"depth": 4}, {"depth": 2}, {}),
 )
 
 

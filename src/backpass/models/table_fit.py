@@ -1,6 +1,7 @@
 """From a table and its targets to a `TableModel`."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -116,7 +117,7 @@ class _Fit:
         inputs.finite()
         weights = None if (self._weights == self._weights[0]).all() else self._weights
         self.sample = Block(inputs, self.target.for_network(self._Y), weights, parts)
-        self.judge = Judge(self.sample, by_time=rows.times is not None and not validation)
+        self.judge = Judge(self.sample, self.target, by_time=rows.times is not None and not validation)
 
     def _weighted(self, rows: Rows) -> Rows:
         return rows if self._factors is None else replace(rows, weights=rows.weights * self._factors[rows.Y])
@@ -215,7 +216,9 @@ def _class_factors(problem: Problem) -> np.ndarray | None:
 def _left_out_note(names: Sequence[str], reason: str) -> str:
     more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
     listed = ", ".join(map(repr, names[:MOST_NAMED]))
-    return f"left out the column{'s' * (len(names) > 1)} {listed}{more}: {reason}"
+    if len(names) == 1:
+        return f"left out the column {listed}: {reason}"
+    return f"left out the columns {listed}{more}: {re.sub('^it ', 'each ', reason)}"
 
 
 def _stacked(first: Any, second: Any) -> Any:

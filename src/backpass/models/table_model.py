@@ -71,7 +71,7 @@ class TableModel:
         return self.predict_encoded(encoded(self.encoding, data), n_jobs)
 
     def predict_encoded(self, matrix: Any, n_jobs: int | None = None) -> np.ndarray:
-        return self.target.predictions(self._ensemble.mean(matrix, n_jobs))
+        return self.target.predictions(self._ensemble.mean(matrix, self.target.bounded, n_jobs))
 
     @cached_property
     def _ensemble(self) -> Ensemble:

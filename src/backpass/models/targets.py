@@ -15,6 +15,7 @@ from backpass.tables.columns import Column
 Task = Literal["classification", "multilabel", "regression"]
 MOST_CLASSES = 10_000
 MOST_SIGNALS = 32
+MARGIN = 0.5  # of the targets' range, by which a prediction may lie outside it
 FEWEST_STRAY_ROWS = 20
 STRAY_GAP = 50  # times the range of all the other targets
 STRAY_SHARE = 0.001  # of the rows; more than that (or than one) are a tail, not slips
@@ -31,6 +32,7 @@ class Target:
     centre: Any = 0.0  # a network predicts (Y - centre) / scale
     scale: Any = 1.0
     column: Column | None = None  # where it was read from a table
+    bounds: np.ndarray | None = None  # 2 x outputs: the least and the most that a regression's network gives
 
     @classmethod
     def of(
@@ -54,7 +56,9 @@ class Target:
         chosen = chosen or SquaredError()
         chosen.check_targets(Exp(), Y.T)
         if isinstance(chosen, Poisson):
-            return cls(task, chosen, mean * size, None, 0 * mean, np.where(mean > 0, mean * size, 1.0))
+            return cls(
+                task, chosen, mean * size, None, 0 * mean, np.where(mean > 0, mean * size, 1.0)
+            )._around(Y)
         spread = np.sqrt(np.average((Y / size - mean) ** 2, axis=0, weights=weights)) * size
         constant = mean * size
         if level := {"absolute_error": 0.5, "quantile": getattr(chosen, "quantile", 0)}.get(chosen.name):
@@ -63,7 +67,15 @@ class Target:
             typical = np.quantile(np.abs(Y - np.median(Y, axis=0)), 0.7, axis=0)
             spread = np.where(typical > 0, np.minimum(spread, 3 * typical), spread)
         centre = np.median(Y, axis=0) if isinstance(chosen, Huber) else constant
-        return cls(task, chosen, constant, None, centre, np.where(spread > 0, spread, size))
+        return cls(task, chosen, constant, None, centre, np.where(spread > 0, spread, size))._around(Y)
+
+    def _around(self, Y: np.ndarray) -> "Target":
+        low, high = (np.array([Y.min(axis=0), Y.max(axis=0)]) - self.centre) / self.scale
+        return replace(self, bounds=np.array([low - MARGIN * (high - low), high + MARGIN * (high - low)]))
+
+    def bounded(self, A: Any) -> Any:
+        """One network's outputs, rows x outputs. On a row unlike any in training, they can run wild."""
+        return A if self.bounds is None else np.minimum(np.maximum(A, self.bounds[0]), self.bounds[1])
 
     @property
     def outputs(self) -> int:
@@ -115,6 +127,7 @@ class Target:
             "loss": stored.formula_record(self.loss),
             "classes": None if self.classes is None else stored.labels_record(self.classes),
             "column": self.column and self.column.to_record(),
+            "bounds": None if self.bounds is None else self.bounds.tolist(),
         } | {
             name: np.broadcast_to(getattr(self, name), len(self.constant)).tolist()
             for name in ("constant", "centre", "scale")
@@ -129,7 +142,10 @@ class Target:
             "its task is unknown",
         )
         if target.task == "regression":
-            target = replace(target, centre=centre, scale=scale)
+            bounds = np.array(record["bounds"], float)
+            sound = bounds.shape == (2, len(constant)) and np.isfinite(bounds).all()
+            require(sound, "its bounds do not fit its outputs")
+            target = replace(target, centre=centre, scale=scale, bounds=bounds)
         else:
             target = replace(target, classes=(classes := stored.labels_from(record["classes"])))
             require(classes.shape == constant.shape, "its classes do not fit its outputs")

@@ -21,8 +21,8 @@ from backpass.training.checkpoint import Checkpoint
 from backpass.training.groups import Epoch, Group, Key, cluster_size
 from backpass.training.members import Trained
 
-SCOUTS = 1 / 3  # of its members, by which a trial is first judged
-PROMISING = 1 / 3  # the share of the trials so far within which it must then rank
+SCOUTS = 1 / 4  # of its members, by which a trial is first judged
+PROMISING = 1 / 4  # the share of the trials so far within which it must then rank
 MOST_KEPT = 8  # trials in the model, each of which adds to the time that predicting takes
 HALVES = 0, 1
 
