@@ -42,10 +42,8 @@ def table_row(case: Case, ratios: dict[str, float]) -> str:
 
 def figures(words: list[str], ratios: dict[str, dict[str, float]]) -> Iterator[str]:
     """Lines of Markdown, for the cases whose group and name have all the words."""
-    limit, peers = (
-        peak.operations_a_second("float32") / 1e9,
-        ", ".join(f"{name} {version(name)}" for name in LIBRARIES),
-    )
+    limit = peak.operations_a_second("float32") / 1e9
+    peers = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
     yield f"{threads.allowed(None)} cores of {host().name}, with {8 * host().vector_bytes}-bit vectors"
     yield f"and a measured peak of {limit:.0f} GFLOP/s in float32. Peers: {peers}."
     for group, cases in GROUPS.items():

@@ -73,10 +73,8 @@ def checkpoint(folder: Path) -> None:
 
 
 def ranks(folder: Path) -> None:
-    parts, flags = (
-        write_parts(folder / "parts", 2_000_000),
-        "--mpi --jobs 1 --width 256 --members 1 --epochs 4",
-    )
+    parts = write_parts(folder / "parts", 2_000_000)
+    flags = "--mpi --jobs 1 --width 256 --members 1 --epochs 4"
     for count in 1, 2:
         print(f"3 x 256, {count} rank(s):", train(folder, parts, *flags.split(), ranks=count)[1])
 

@@ -85,11 +85,9 @@ def _search_seconds(n_jobs: int) -> float:
 def _fits_between(start: float, stop: float) -> float:
     """How many fits this process gets through in a span of the clock."""
     warnings.simplefilter("ignore")
-    model, data, count = (
-        replace(TABLE, steps=20, epochs=1).estimator(import_module(BACKPASS)),
-        replace(TABLE, steps=20).data(),
-        0,
-    )
+    model = replace(TABLE, steps=20, epochs=1).estimator(import_module(BACKPASS))
+    data = replace(TABLE, steps=20).data()
+    count = 0
     model.fit(*data)
     time.sleep(start - time.time())
     while time.time() < stop:

@@ -45,10 +45,8 @@ def predict(library: str, w: Workload) -> Job:
 
 def with_weights(library: str, w: Workload) -> tuple[Any, np.ndarray]:
     """A model with the workload's weights, and the rows to predict."""
-    X, classes = (
-        Workload(w.sizes, max(w.rows, w.sizes[-1]), 1, zeros=w.zeros).data()[0],
-        np.arange(w.sizes[-1]),
-    )
+    X = Workload(w.sizes, max(w.rows, w.sizes[-1]), 1, zeros=w.zeros).data()[0]
+    classes = np.arange(w.sizes[-1])
     model = w.estimator(import_module(library), max_iter=1).fit(X[: len(classes)], classes)
     for ours, theirs in zip(zip(model.coefs_, model.intercepts_, strict=True), w.weights(), strict=True):
         ours[0][:], ours[1][:] = (part[..., : len(ours[1])] for part in theirs)  # two classes take one unit

@@ -82,8 +82,6 @@ def gradient(w: Workload) -> Job:
     from jax.flatten_util import ravel_pytree
 
     (X, y), (flat, unflatten) = jax.device_put(w.data()), ravel_pytree(start()[0])
-    compiled, flat = (
-        jax.jit(jax.value_and_grad(lambda flat, X, y: loss(unflatten(flat), X, y))),
-        np.array(flat),
-    )
+    compiled = jax.jit(jax.value_and_grad(lambda flat, X, y: loss(unflatten(flat), X, y)))
+    flat = np.array(flat)
     return lambda: [np.asarray(part) for part in compiled(flat, X, y)]

@@ -74,10 +74,8 @@ class Workspace:
 
         whole = memory.Layout(target)
         zeros, one = whole.take(target.panel * target.item), whole.take(target.item)
-        workspaces, desks = (
-            whole.take(work.stride * (threads if apart else 1)),
-            whole.take(own.stride * threads),
-        )
+        workspaces = whole.take(work.stride * (threads if apart else 1))
+        desks = whole.take(own.stride * threads)
         memory.require_room(whole.size, f"passing {rows} rows through layers of {max(sizes):,} units")
         self._block = memory.allocate(whole.size)
         self._block[one : one + target.item].view(target.dtype)[0] = 1

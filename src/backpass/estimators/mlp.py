@@ -15,7 +15,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from backpass.engine.examples import Examples, all_finite, convertible, row_weights
-from backpass.engine.predictor import Wanted, predict
+from backpass.engine.prediction_jobs import Wanted
+from backpass.engine.predictor import predict
 from backpass.engine.trainer import Cost, Settings
 from backpass.engine.weights import PRECISIONS, Weights
 from backpass.errors import DivergenceError, require

@@ -11,7 +11,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from backpass.engine.examples import Examples
 from backpass.engine.parameters import Parameters
-from backpass.engine.predictor import Wanted, predict
+from backpass.engine.prediction_jobs import Wanted
+from backpass.engine.predictor import predict
 from backpass.engine.trainer import Cost, Settings, Trainer
 from backpass.engine.weights import Weights
 from backpass.errors import DivergenceError, require

@@ -36,10 +36,8 @@ class HeldOut:
         matrix, rows = encoded(model.encoding, table or data), np.flatnonzero(used)
         require(matrix.shape[0] == len(Y), f"X has {matrix.shape[0]} rows, but y has {len(Y)}")
         require(len(rows), "X has no rows")
-        predicted, judges = (
-            model.predict_encoded(matrix, n_jobs),
-            np.ones((len(rows), len(model.members)), bool),
-        )
+        predicted = model.predict_encoded(matrix, n_jobs)
+        judges = np.ones((len(rows), len(model.members)), bool)
         return cls(table, matrix, rows, Y[rows], np.ones(len(rows)), predicted[rows], judges)
 
 

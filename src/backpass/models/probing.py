@@ -39,11 +39,9 @@ class Probe:
         known: Any = np.flatnonzero(held_out.Y >= 0) if held_out.Y.ndim == 1 else []
         chosen = self._random.permutation(known if len(known) else len(held_out.Y))[: self._rows]
         self.rows, self._judges = held_out.rows[chosen], held_out.judges[chosen]
-        self._Y, self._weights, matrix = (
-            held_out.Y[chosen],
-            held_out.weights[chosen],
-            held_out.matrix[self.rows],
-        )
+        self._Y = held_out.Y[chosen]
+        self._weights = held_out.weights[chosen]
+        matrix = held_out.matrix[self.rows]
         self._matrix = matrix.toarray() if is_sparse(matrix) else matrix
         self._sensitivity = np.zeros(len(model.column_names))
         with one_thread():
@@ -108,11 +106,9 @@ class Probe:
 
 def _health(t: Trace, l: int, g: Activation) -> tuple[Any, ...]:
     """A `Layer`'s numbers, with NaN for None. An output may rightly be flat, so only hidden units count."""
-    sizes, dead, saturated = (
-        [np.sqrt(np.mean(np.square(x, dtype=float))) for x in (t.W[l], t.dW[l])],
-        np.nan,
-        np.nan,
-    )
+    sizes = [np.sqrt(np.mean(np.square(x, dtype=float))) for x in (t.W[l], t.dW[l])]
+    dead = np.nan
+    saturated = np.nan
     if l < t.L:
         z = np.array([-FAR, 0, FAR])
         left, middle, right = np.abs(g.slope(z, g.value(z)))

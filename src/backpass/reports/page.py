@@ -170,10 +170,8 @@ def _numbers(found: Findings) -> Iterator[Picture]:
 
 
 def _importance(found: Findings) -> Picture:
-    used, shown = (
-        sum(not column.left_out for column in found.columns),
-        min(len(found.importance), plots.MOST_BARS),
-    )
+    used = sum(not column.left_out for column in found.columns)
+    shown = min(len(found.importance), plots.MOST_BARS)
     caption = (
         f"How much worse the predictions for {found.shuffled_rows:,} rows get when one column is shuffled. "
     )

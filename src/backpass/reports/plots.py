@@ -205,10 +205,8 @@ def importance(rises: Mapping[str, float], loss: str = "loss", *, ax: Axes | Non
     >>> [label.get_text() for label in importance({"age": 0.1, "plan": 0.4}).get_yticklabels()]
     ['plan', 'age']
     """
-    ax, names = (
-        axes(ax, f"rise in {loss} when shuffled"),
-        sorted(rises, key=lambda name: -rises[name])[:MOST_BARS],
-    )
+    ax = axes(ax, f"rise in {loss} when shuffled")
+    names = sorted(rises, key=lambda name: -rises[name])[:MOST_BARS]
     bars = ax.barh(range(len(names)), [rises[name] for name in names], 0.7, color=BLUE)
     ax.bar_label(
         bars, fmt=lambda x: f"{x:,.0f}" if x >= 100 else f"{x:.3g}" * bool(x > 0), padding=3, size="small"

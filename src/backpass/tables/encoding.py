@@ -161,10 +161,8 @@ class Encoding:
     @classmethod
     def from_record(cls, details: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> "Encoding":
         columns = tuple(map(Column.from_record, details["columns"]))
-        kinds, numbers = (
-            {column.name: column.kind for column in columns},
-            tuple(Number(**n) for n in details["numbers"]),
-        )
+        kinds = {column.name: column.kind for column in columns}
+        numbers = tuple(Number(**n) for n in details["numbers"])
         categories = []
         for i, entry in enumerate(details["categories"], 1):
             levels = [None if level is None else str(level) for level in entry["levels"]]

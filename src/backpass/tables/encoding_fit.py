@@ -12,6 +12,7 @@ from backpass.tables.encoding import PARTS, Category, Encoding, Number, SparseEn
 SAMPLE_CELLS = 8_000_000  # quantiles come from so many cells,
 FEWEST_SAMPLE_ROWS = 2_000  # or so many rows
 FLOOR_SHARE = 0.25  # a column with this share of its rows at its lowest value keeps them at exactly 0
+MOST_LEVELS = 200_000  # of a category, which keeps a model's file small; rarer ones count as unseen
 MANY_LEVELS = 24  # above this a category is also described by its rows' mean targets
 PRIOR_ROWS = 10  # a level's mean is drawn towards the overall mean as if by so many rows
 MOST_STATISTICS = 8
@@ -52,7 +53,7 @@ def _levels(column: Column, values: Categories) -> list[str | None] | None:
         (count, level) for count, level in zip(counts, [None, *values.levels], strict=True) if count > 1
     ]
     repeated.sort(key=lambda pair: (-pair[0], "" if pair[1] is None else level_key(pair[1], column.cased)))
-    return [level for _, level in repeated]
+    return [level for _, level in repeated[:MOST_LEVELS]]
 
 
 def _means(codes: np.ndarray, Y: np.ndarray, weights: np.ndarray, levels: int) -> np.ndarray:

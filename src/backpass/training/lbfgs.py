@@ -35,11 +35,9 @@ def minimise(
     """
     from scipy.optimize import OptimizeResult, minimize
 
-    gradient, trial, known = (
-        Gradient(examples, settings),
-        Weights(weights.architecture, weights.dtype),
-        len(costs),
-    )
+    gradient = Gradient(examples, settings)
+    trial = Weights(weights.architecture, weights.dtype)
+    known = len(costs)
     cost = Cost(math.nan, math.nan)
 
     def evaluate(flat: np.ndarray) -> tuple[float, np.ndarray]:

@@ -30,11 +30,9 @@ def run_task(job: Job, kind: int, task: int, thread: int) -> int:
     rows, fresh = progress.stop - progress.position, progress.position == progress.batch_start
     desk.workspace, desk.position = job.desks[0].own_workspace, progress.position
     if kind == STAGES:
-        part, group, grains = (
-            task // job.column_groups,
-            task % job.column_groups,
-            (rows + ROW_GRAIN - 1) // ROW_GRAIN,
-        )
+        part = task // job.column_groups
+        group = task % job.column_groups
+        grains = (rows + ROW_GRAIN - 1) // ROW_GRAIN
         row = boundary(grains, part, job.row_groups) * ROW_GRAIN
         stop = min(rows, boundary(grains, part + 1, job.row_groups) * ROW_GRAIN)
         if row < stop:
@@ -84,10 +82,8 @@ def share_stages(job: Job, stages: int) -> None:
 def start_batch(job: Job) -> bool:
     """Returns whether the batch counts for anything."""
     progress, data = job.progress, job.data
-    progress.batch_start, progress.batch_stop = (
-        progress.position,
-        min(progress.position + job.batch_rows, data.rows),
-    )
+    progress.batch_start = progress.position
+    progress.batch_stop = min(progress.position + job.batch_rows, data.rows)
     m = float(progress.batch_stop - progress.batch_start)
     if address_of(data.weights):
         m = 0.0

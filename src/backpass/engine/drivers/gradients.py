@@ -63,10 +63,8 @@ def sum_panel(
     p.vectors, p.right_step = vectors(deltas, panel), row_step(deltas, panel)
     p.out_step, p.right = p.vectors * job.vector, desk.workspace + row_at(deltas, 0, panel)
     if is_sparse:
-        starts, indices = (
-            moved(job.by_input.starts, desk.workspace),
-            moved(job.by_input.indices, desk.workspace),
-        )
+        starts = moved(job.by_input.starts, desk.workspace)
+        indices = moved(job.by_input.indices, desk.workspace)
         p.left = job.by_input.values + desk.workspace
         for i in range(block.first_input, block.stop_input):
             if fresh or starts[i] < starts[i + 1]:
@@ -82,10 +80,8 @@ def sum_panel(
             call(job.kernels.multiply, p)
         i = block.first_input
         while i < block.stop_input and not is_sparse:
-            p.rows, p.left_step = (
-                min(depth, block.stop_input - i),
-                row_step(below.values, i >> job.panel_shift),
-            )
+            p.rows = min(depth, block.stop_input - i)
+            p.left_step = row_step(below.values, i >> job.panel_shift)
             p.left = desk.workspace + cell_at(job, below.values, row, i)
             aim(job, desk, dW + (i - block.first_input) * p.out_step, fresh and row == 0)
             if job.prefetching:
@@ -123,10 +119,8 @@ def update_panel(job: Job, desk: Desk, block: Block, panel: int, dW: int, db: in
         cell = (i >> job.depth_shift) * weights.panels + panel
         layer.squares[cell] += u.squares * progress.l2 * (progress.batch_stop - progress.batch_start)
         if layer.transposed.address and job.moves:
-            into, into_step = (
-                cell_at(job, layer.transposed, unit, i),
-                row_step(layer.transposed, i >> job.panel_shift),
-            )
+            into = cell_at(job, layer.transposed, unit, i)
+            into_step = row_step(layer.transposed, i >> job.panel_shift)
             call(job.kernels.transpose, into, into_step, u.parameters, step, inputs, width)
         i += depth
 

@@ -71,12 +71,10 @@ def _dense_tiles(k: Tracer, p: Product, first: Any, stop: Any, vector: Any, heig
 
         def every_term(row: Any = row) -> Iterator[tuple[list[Any], Any]]:
             rows = [p.left + (row + r) * p.left_row_step for r in range(height)]
-            left_step, right_step, right, offset = (
-                p.left_step,
-                p.right_step,
-                Variable(p.right),
-                Variable(row * 0),
-            )
+            left_step = p.left_step
+            right_step = p.right_step
+            right = Variable(p.right)
+            offset = Variable(row * 0)
             for _ in k.range(0, p.depth):
                 yield [address + offset.value for address in rows], right.value
                 offset.value += left_step
