@@ -1,6 +1,7 @@
 """Temperature scaling (Guo et al. 2017), and predictions for rows that had no say in their making."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,7 +15,9 @@ from backpass.training.members import Trained, row_losses
 
 LOG_FACTORS = np.linspace(-1.5, 1.0, 11)  # tried on the logits
 PRIOR = 2.0  # the cost in nats of a factor of e, which keeps a few rows from deciding much
-SHARPENING = 1.1  # the mean of calibrated members is less sure of itself than it could be
+# A mean of calibrated members is less sure than it could be: the more so where their own scatter, and not
+# noise in the data, makes most of the loss. These are set by experiment.
+SHARPENING, SKILL_POWER = 0.2, 4
 MOST_CELLS = 400_000
 BOTH = 2  # in place of a half
 LEAST = 1e-7  # an output's distance from the end of its range
@@ -34,6 +37,21 @@ def merged(parts: Sequence[Outputs]) -> Outputs:
     return Outputs(rows, np.column_stack([np.bincount(places, a) / counts for a in columns]))
 
 
+def _logits(architecture: Architecture, A: np.ndarray) -> np.ndarray:
+    if (g := architecture.output.name) == "identity":
+        return A
+    return np.log(np.maximum(A, LEAST)) - (np.log(np.maximum(1 - A, LEAST)) if g == "sigmoid" else 0)
+
+
+def _best_factor(mean_loss: Callable[[float], float], rows: int) -> float:
+    costs = rows * np.array([mean_loss(math.exp(x)) for x in LOG_FACTORS]) + PRIOR * LOG_FACTORS**2
+    best = int(np.clip(np.argmin(costs), 1, len(costs) - 2))
+    # A parabola through these three finds the point between them.
+    below, middle, above = costs[best - 1 : best + 2]
+    shift = np.clip((below - above) / (2 * max(below - 2 * middle + above, 1e-12)), -1, 1)
+    return float(np.exp(LOG_FACTORS[best] + shift * (LOG_FACTORS[1] - LOG_FACTORS[0])))
+
+
 @dataclass(frozen=True, eq=False)
 class Judge:
     """Of one recipe's members, each on its own validation rows."""
@@ -50,10 +68,8 @@ class Judge:
 
     def loss(self, architecture: Architecture, outputs: Outputs) -> float:
         """The mean over the rows, and infinite in place of NaN."""
-        A, g = outputs.A, architecture.output.name
-        if g != "identity":
-            A = np.log(np.maximum(A, LEAST)) - (np.log(np.maximum(1 - A, LEAST)) if g == "sigmoid" else 0)
-        return float(np.nan_to_num(self._losses(architecture, A, outputs.rows), nan=np.inf))
+        loss = self._losses(architecture, _logits(architecture, outputs.A), outputs.rows)
+        return float(np.nan_to_num(loss, nan=np.inf))
 
     def _factor(self, members: Sequence[Trained], half: int) -> float:
         """The best factor on the logits for one half of the validation rows, or for both."""
@@ -65,21 +81,37 @@ class Judge:
         rows = np.concatenate([member.validation[mask] for member, mask in among])
         step = Z.size // MOST_CELLS + 1
         Z, rows = Z[::step], rows[::step]
-        means = np.array([self._losses(architecture, Z * np.float32(np.exp(x)), rows) for x in LOG_FACTORS])
-        costs = len(np.unique(rows)) * means + PRIOR * LOG_FACTORS**2
-        best = int(np.clip(np.argmin(costs), 1, len(costs) - 2))
-        # A parabola through these three finds the point between them.
-        below, middle, above = costs[best - 1 : best + 2]
-        shift = np.clip((below - above) / (2 * max(below - 2 * middle + above, 1e-12)), -1, 1)
-        return float(np.exp(LOG_FACTORS[best] + shift * (LOG_FACTORS[1] - LOG_FACTORS[0])))
+        return _best_factor(
+            lambda x: self._losses(architecture, Z * np.float32(x), rows), len(np.unique(rows))
+        )
 
-    def calibrate(self, members: Sequence[Trained]) -> None:
-        """Fold the factor into each member's last layer."""
-        is_mean = len(members) > 1 and isinstance(members[0].weights.architecture.loss, CrossEntropy)
-        factor = self._factor(members, BOTH) * (SHARPENING if is_mean else 1)
-        for member in members:
-            member.weights.W[-1][:] *= factor
-            member.weights.b[-1][:] *= factor
+    def calibrate(self, trials: Sequence[Sequence[Trained]]) -> None:
+        """Fold factors into the last layers: each trial's own, and one for the mean of all their members."""
+        if not isinstance(self.target.loss, CrossEntropy):
+            return
+        common = self._sharpening(trials)
+        for members in trials:
+            factor = common * self._factor(members, BOTH)
+            for member in members:
+                member.weights.W[-1][:] *= factor
+                member.weights.b[-1][:] *= factor
+
+    def _sharpening(self, trials: Sequence[Sequence[Trained]]) -> float:
+        """The trials' mean can be tried on held-out rows. That over the folds cannot, and gets a rule."""
+        architecture, g = trials[0][0].weights.architecture, self.target.activation
+        outputs = [self.out_of_fold(members) for members in trials]
+        sampled = slice(None, None, len(trials) * outputs[0].A.size // MOST_CELLS + 1)
+        rows, logits = outputs[0].rows[sampled], [_logits(architecture, A[sampled]) for _, A in outputs]
+
+        def loss(factor: float) -> float:
+            with np.errstate(over="ignore"):
+                A = np.mean([g.value(factor * Z.T).T for Z in logits], axis=0)
+            return self.loss(architecture, Outputs(rows, A))
+
+        factor = _best_factor(loss, len(rows)) if len(trials) > 1 else 1.0
+        constant = self._losses(architecture, np.tile(self.target.first_bias(), (len(rows), 1)), rows)
+        skill = max(0.0, 1 - loss(factor) / constant) * (len(trials[0]) > 1)
+        return factor * (1 + SHARPENING * skill**SKILL_POWER / math.sqrt(len(trials)))
 
     def outputs(self, members: Sequence[Trained], half: int, by: int) -> Outputs:
         """For one half of the validation rows, at the turns and the temperature that half `by` chooses."""
@@ -90,6 +122,10 @@ class Judge:
                 A = g.value(factor * member.logits[by][among].T.astype(float)).T
             parts.append(Outputs(member.validation[among], self.target.bounded(A)))
         return merged(parts)
+
+    def out_of_fold(self, members: Sequence[Trained]) -> Outputs:
+        """For all the validation rows, each half by the other's choices."""
+        return merged([self.outputs(members, half, 1 - half) for half in (0, 1)])
 
     @property
     def scored_halves(self) -> tuple[int, ...]:

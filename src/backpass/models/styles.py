@@ -49,11 +49,11 @@ _SILU, _RELU = {"activation": "silu", "rate": 2}, {"activation": "relu", "rate":
 # long training on few inputs, and noisy data from short training that is held back.
 VARIATIONS: tuple[tuple[dict[str, Any], ...], ...] = (
     (
-        _BARE | _SILU | {"length": 2},
+        _BARE | _SILU | {"length": 3},
         _STEPPED | _SILU | {"length": 0.5},
         _FAINT | _RELU | {"length": 1.5},
         _STEPPED | _RELU | {"length": 0.5, "batch": 0.5},
-        _FAINT | _SILU,
+        _FAINT | _SILU | {"length": 2},
         {"by_kind": True, "length": 0.25, "width": 256},
         _BARE | _RELU | {"length": 1.5, "width": 256},
         {"by_kind": True, "length": 2, "width": 64},

@@ -188,8 +188,7 @@ class _Fit:
             judges = np.column_stack([np.isin(held_out, member.validation) for member in members])
             matrix = self._matrix[first:]
             self._run.on_held_out(HeldOut(table, matrix, held_out - first, *scored, judges, training, True))
-        for trial in kept:
-            self.judge.calibrate(trial)
+        self.judge.calibrate(kept)
         return TableModel(
             self._encoding, self.target, tuple(Fitted(m.weights, m.ramps) for m in members), summary
         )

@@ -106,10 +106,7 @@ class Search:
             by, eligible = 1 - half, [t for t in candidates if t in self._promising[1 - half]]
             chosen = self._best(eligible, lambda trial, by=by: judge.outputs(candidates[trial], by, by))
             scored += [judge.held_out(candidates[trial], half) for trial in chosen]
-        kept = self._best(
-            list(candidates),
-            lambda trial: merged([judge.outputs(candidates[trial], h, 1 - h) for h in HALVES]),
-        )
+        kept = self._best(list(candidates), lambda trial: judge.out_of_fold(candidates[trial]))
         return [candidates[trial] for trial in kept], *merged(scored)
 
     def _best(self, trials: list[int], outputs_of: Callable[..., Outputs]) -> list[int]:
