@@ -22,7 +22,7 @@ from backpass.models.targets import Target
 BATCH_SIZES = 16, 256
 MANY_ROWS = 500_000  # from here on a batch is twice as large, which makes a row cheaper
 STEPS_IN_AN_EPOCH = 8  # the fewest that the batch size aims for
-STEPS, GROWTH = 2000, 0.35  # so many rows get as many steps, and more rows get more by this power
+STEPS, GROWTH = 1700, 0.35  # so many rows get as many steps, and more rows get more by this power
 EPOCHS = 16, 128
 MOST_ROWS_SEEN = 6_000_000  # by a member, beyond which a large table gets fewer than the fewest epochs
 RATES = {"classification": 0.16, "multilabel": 0.16, "regression": 0.1}  # over the root of a layer's fan-in
