@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -31,7 +32,7 @@ def write_parts(folder: Path, rows: int, seed: int = 0) -> str:
 
 
 def run(*arguments: object, program: str = BACKPASS, ranks: int = 0) -> tuple[float, float, dict]:
-    """A command's seconds, its peak megabytes and its result."""
+    """A command's seconds, its peak megabytes and its result. The peak is at least this process's own."""
     launcher = [Path(sys.executable).with_name("mpiexec"), "-n", ranks] if ranks else []
     command = [*launcher, sys.executable, "-c", program, *arguments, "--format", "json"]
     start = time.perf_counter()
@@ -52,9 +53,7 @@ def train(folder: Path, parts: str, *flags: object, **how: object) -> tuple[floa
 
 
 def memory(folder: Path) -> None:
-    from benchmarks.harness import apart  # a child's peak counts what its parent held when it started
-
-    print("20 million rows:", train(folder, apart(write_parts, folder / "parts", 20_000_000))[1])
+    print("20 million rows:", train(folder, write_parts(folder / "parts", 20_000_000))[1])
 
 
 def streaming(folder: Path) -> None:
@@ -64,17 +63,26 @@ def streaming(folder: Path) -> None:
 
 
 def checkpoint(folder: Path) -> None:
-    parts, times = write_parts(folder / "parts", 50_000), []
-    for repeat in range(3):
-        times.append(
-            [train(folder, parts, *flags)[0] for flags in ([], ["--checkpoint", folder / str(repeat)])]
-        )
-    print("50,000 rows, without and with a checkpoint: {:.1f} s and {:.1f} s".format(*np.min(times, axis=0)))
+    """Two whole runs differ by more than this from noise alone, so the saving itself is timed."""
+    from backpass import Classifier
+    from backpass.training.checkpoint import Checkpoint
+
+    offer, spent = Checkpoint.offer, []
+
+    def timed(*arguments: object, **options: object) -> None:
+        start = time.perf_counter()
+        offer(*arguments, **options)
+        spent.append(time.perf_counter() - start)
+
+    frame, start = pl.read_parquet(write_parts(folder / "parts", 50_000)), time.perf_counter()
+    with patch.object(Checkpoint, "offer", timed):
+        Classifier(checkpoint=folder / "state").fit(frame, "y")
+    print(f"50,000 rows: checkpoints take {sum(spent):.2f} s of {time.perf_counter() - start:.1f} s")
 
 
 def ranks(folder: Path) -> None:
     parts = write_parts(folder / "parts", 2_000_000)
-    flags = "--mpi --jobs 1 --width 256 --members 1 --epochs 4"
+    flags = "--mpi --jobs 1 --width 256 --members 2"
     for count in 1, 2:
         print(f"3 x 256, {count} rank(s):", train(folder, parts, *flags.split(), ranks=count)[1])
 

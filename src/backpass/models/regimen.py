@@ -21,6 +21,8 @@ from backpass.models.targets import Target
 
 BATCH_SIZES = 16, 256
 MANY_ROWS = 500_000  # from here on a batch is twice as large, which makes a row cheaper
+RANK_ROWS = 1536  # in a batch from each rank, which repays the exchange of gradients,
+FEWEST_SHARED_STEPS = 1000  # unless that would leave training with fewer steps than this
 STEPS_IN_AN_EPOCH = 8  # the fewest that the batch size aims for
 STEPS, GROWTH = 1700, 0.35  # so many rows get as many steps, and more rows get more by this power
 EPOCHS = 16, 128
@@ -62,9 +64,11 @@ class Regimen:
 
     @property
     def _batch(self) -> int:
-        """Each rank adds a batch of its own, as far as there are rows for that."""
         own = int(self._usual_batch * self.style.batch)
-        return max(own, min(own * self.ranks, self.rows // STEPS_IN_AN_EPOCH))
+        if self.ranks == 1:
+            return own
+        rows_seen = self.rows * (self.recipe.epochs or self._usual_epochs)
+        return max(own, min(RANK_ROWS * self.ranks, rows_seen // FEWEST_SHARED_STEPS))
 
     @property
     def _usual_epochs(self) -> int:

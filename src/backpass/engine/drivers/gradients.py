@@ -137,5 +137,5 @@ def run_block(job: Job, desk: Desk, block: Block, rows: int, shard: int, fresh: 
             db = layer.bias + (panel << job.panel_shift) * job.item + offset
         if rows:
             sum_panel(job, desk, block, panel, rows, dW, db, fresh)
-        if shards:
+        if shards > 1 or (shards and (job.moves or job.l2 > 0)):
             update_panel(job, desk, block, panel, dW, db, shards)
