@@ -23,6 +23,7 @@ BATCH_SIZES = 16, 256
 MANY_ROWS = 500_000  # from here on a batch is twice as large, which makes a row cheaper
 RANK_ROWS = 1536  # in a batch from each rank, which repays the exchange of gradients,
 FEWEST_SHARED_STEPS = 1000  # unless that would leave training with fewer steps than this
+MOST_SHARED_RATE = 3  # times that of one rank
 STEPS_IN_AN_EPOCH = 8  # the fewest that the batch size aims for
 STEPS, GROWTH = 1700, 0.35  # so many rows get as many steps, and more rows get more by this power
 EPOCHS = 16, 128
@@ -63,12 +64,15 @@ class Regimen:
         return int(np.clip(size, least, most * (2 if self.rows >= MANY_ROWS else 1)))
 
     @property
+    def _own_batch(self) -> int:
+        return int(self._usual_batch * self.style.batch)
+
+    @property
     def _batch(self) -> int:
-        own = int(self._usual_batch * self.style.batch)
         if self.ranks == 1:
-            return own
+            return self._own_batch
         rows_seen = self.rows * (self.recipe.epochs or self._usual_epochs)
-        return max(own, min(RANK_ROWS * self.ranks, rows_seen // FEWEST_SHARED_STEPS))
+        return max(self._own_batch, min(RANK_ROWS * self.ranks, rows_seen // FEWEST_SHARED_STEPS))
 
     @property
     def _usual_epochs(self) -> int:
@@ -76,7 +80,9 @@ class Regimen:
         return int(max(2, self.style.length * min(np.clip(epochs, *EPOCHS), MOST_ROWS_SEEN / self.rows)))
 
     def optimizer(self) -> AdamW:
-        rate = self.recipe.learning_rate or RATES[self.target.task] * self.style.rate
+        # Adam's rate grows with the root of the batch, which keeps the noise in its steps the same.
+        shared = min(MOST_SHARED_RATE, math.sqrt(self._batch / self._own_batch))
+        rate = self.recipe.learning_rate or RATES[self.target.task] * self.style.rate * shared
         steps = max(self.recipe.epochs or 0, self._usual_epochs) * math.ceil(self.rows / self._batch)
         decay = self.style.decay * (REGRESSION_DECAY if self.target.task == "regression" else 1)
         return AdamW(rate, beta2=0.95, weight_decay=decay / (rate * steps))
