@@ -82,7 +82,7 @@ def checkpoint(folder: Path) -> None:
 
 def ranks(folder: Path) -> None:
     parts = write_parts(folder / "parts", 2_000_000)
-    flags = "--mpi --jobs 1 --width 256 --members 3"
+    flags = "--mpi --jobs 1 --width 256 --members 2"
     for count in 1, 2:
         print(f"3 x 256, {count} rank(s):", train(folder, parts, *flags.split(), ranks=count)[1])
 
