@@ -60,14 +60,16 @@ class Probe:
         """Also notes each column's sensitivity: the first-order change in a row's loss from a shuffle."""
         model, matrix, seen = self._model, self._matrix[:TRACED_ROWS], []
         Y = model.target.for_network(self._Y[:TRACED_ROWS])
+        architecture = model.members[0].weights.architecture  # members of another shape have other layers
         for weights, ramps in model.members:
             X = ramp_maths.inputs(matrix, ramps.array) if ramps else matrix
             t, slopes = whole_pass(weights, X, Y)
             sources = self._places[ramps.array[0].astype(int)] if ramps else self._places
             changes = np.abs(slopes.T * (np.roll(X, 1, axis=0) - X)).sum(axis=0)
             self._sensitivity += np.bincount(sources, changes, len(self._sensitivity))
-            seen.append([_health(t, l, g) for l, g in enumerate(weights.architecture.activations, 1)])
-        architecture = model.members[0].weights.architecture
+            own = weights.architecture
+            if (own.sizes[1:], own.activations) == (architecture.sizes[1:], architecture.activations):
+                seen.append([_health(t, l, g) for l, g in enumerate(own.activations, 1)])
         return [
             Layer(units, g.name, *(None if np.isnan(x) else x for x in means))  # type: ignore[arg-type]
             for units, g, means in zip(
