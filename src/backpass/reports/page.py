@@ -9,7 +9,6 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import escape
 from matplotlib import style
 from matplotlib.figure import Figure
@@ -19,6 +18,7 @@ from backpass.files import replacing
 from backpass.reports import plots, verdict
 from backpass.reports.findings import Findings, loss_key, score_name
 from backpass.reports.wording import figure, plain, short
+from backpass.templating import template
 
 HALF, THIRD, WHOLE = 4.8, 3.3, 9.6  # widths in inches, so that text has one size all over the page
 MOST_OUTPUTS = 4  # of a regression, with plots of their own
@@ -86,16 +86,11 @@ class Report:
                 "effects": list(_effects(found)),
                 "curves": _curves(found),
             }
-        templates = Environment(
-            loader=PackageLoader("backpass.reports"),
-            autoescape=True,
-            undefined=StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
+        filters: dict[str, Any] = {"figure": figure, "plain": plain, "short": short, "score_name": score_name}
+        filters |= {"count": "{:,}".format, "share": _share}
+        return template("backpass.reports", "report.html", filters).render(
+            report=self, found=found, **pictures
         )
-        templates.filters |= {"figure": figure, "plain": plain, "short": short, "score_name": score_name}
-        templates.filters |= {"count": "{:,}".format, "share": _share}
-        return templates.get_template("report.html").render(report=self, found=found, **pictures)
 
 
 def _share(share: float | None) -> str:

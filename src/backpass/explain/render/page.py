@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from latex2mathml.converter import convert
 from markupsafe import Markup
 
@@ -14,6 +14,7 @@ from backpass.explain.render.drawing import RADIUS, Drawing
 from backpass.explain.render.tex import Tex, TexPrinter
 from backpass.explain.steps import Worksheet
 from backpass.maths.architecture import Architecture
+from backpass.templating import template
 
 WIDTH = 60  # digits: what stays in one piece, so that the browser can wrap the rest on a phone
 # A browser spaces every minus sign as a subtraction and raises a prime twice, unless they come as letters.
@@ -67,15 +68,8 @@ def page(
         pieces = printer.pieces(what) if isinstance(what, Expr) else [what]
         return Markup("<wbr>").join(mathml(piece.source) for piece in pieces)
 
-    templates = Environment(
-        loader=PackageLoader("backpass.explain.render"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= {"maths": maths, "kind": lambda block: type(block).__name__}
-    return templates.get_template("page.html").render(
+    filters: dict[str, Any] = {"maths": maths, "kind": lambda block: type(block).__name__}
+    return template("backpass.explain.render", "page.html", filters).render(
         sheets=sheets,
         opening=notation,
         notations=NOTATIONS,
