@@ -38,8 +38,8 @@ def command(
     column, source = saved.target_column(model, target), reading.name_of(files)
     known, running, absent, strangers = [*columns, column], RunningScores(model.target), 0, 0
     with open_stream(files, reading.read_options(flags, target=column.name)) as stream:
-        whole = None if stream.is_large else reading.told(stream.whole(known))
-        for table in saved.for_model(model, [whole] if whole else reading.tables(stream, known)):
+        whole = None if stream.is_large else stream.whole(known)
+        for table in saved.for_model(model, map(reading.told, [whole] if whole else stream.tables(known))):
             Y, present = saved.targets_of(model, table, column)
             absent += len(Y) - present.sum()
             strangers += (Y[present] < 0).sum() if Y.ndim == 1 else 0

@@ -55,4 +55,5 @@ def command(
         return table.verbatim | predicted
 
     with open_stream(files, reading.read_options(flags, verbatim=keep)) as stream:
-        write_table(map(result, for_model(model, reading.tables(stream, columns))), output)
+        tables = map(reading.told, stream.pieces(columns))
+        write_table(map(result, for_model(model, tables)), output)

@@ -1,7 +1,7 @@
 """The arguments of the commands that read a table, among them the flags that override each guess about it."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,7 +12,6 @@ from backpass.cli.terminal import note, plain
 if TYPE_CHECKING:
     from backpass.tables.columns import Table
     from backpass.tables.options import ReadOptions
-    from backpass.tables.streams import Stream
 
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that train saved.")]
 FILES = typer.Argument(
@@ -88,11 +87,6 @@ def read(file: str | Path, options: "ReadOptions", known: Any = None) -> "Table"
     from backpass.tables.streams import read_table
 
     return told(read_table(file, options, known=known))
-
-
-def tables(stream: "Stream", known: Any) -> Iterator["Table"]:
-    """All the rows: as one table, or a chunk at a time if they are many."""
-    return map(told, stream.tables(known) if stream.is_large else [stream.whole(known)])
 
 
 def inputs(files: Sequence[str]) -> dict[str, str]:

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from backpass.engine.examples import Inputs, as_dense, is_sparse, row_weights
+from backpass.engine.examples import Inputs, as_dense, is_sparse, row_slices, row_weights
 from backpass.errors import InputError, require
 from backpass.models.rows import Everything, Rows, chunks
 from backpass.models.table_rows import column_named, form_of, ordering, without
@@ -45,8 +45,8 @@ class Given:
     def __init__(
         self, X: Any, y: Any, weights: Any, groups: Any, times: Any, options: ReadOptions, seed: int
     ) -> None:
-        self._name, self._sample = y if isinstance(y, str) else None, None
-        if self._name is not None:
+        self._sample = None
+        if is_named := isinstance(y, str):
             options = replace(options, drop=[y])
         self._table: Any
         with ExitStack() as cleanup:
@@ -60,7 +60,7 @@ class Given:
             self._cleanup = cleanup.pop_all()
         table, is_table = self._table, isinstance(self._table, Table)
         count = self._sample.rows if self._sample else table.rows if is_table else table.shape[0]
-        self._y = None if self._name is not None and is_streamable(X) else targets_of(X, y)
+        self._y = None if is_named and is_streamable(X) else targets_of(X, y)
         shape = (count,) if self._y is None else self._y.shape
         require(
             len(shape) in (1, 2) and shape[0] == count, f"X has {count} rows, but y has the shape {shape}"
@@ -92,7 +92,7 @@ class Given:
         if self._y is None:
             parts = (self._y_at(table, None) for table in self._stream.tables([]))
         else:
-            parts = (self._y[first : first + SCAN_ROWS] for first in range(0, len(self._y), SCAN_ROWS))
+            parts = (self._y[rows] for rows in row_slices(self._y, SCAN_ROWS))
         try:
             labels, counts = zip(*(np.unique(part, return_counts=True) for part in parts), strict=True)
             distinct, places = np.unique(np.concatenate(labels), return_inverse=True)

@@ -138,8 +138,7 @@ class BaseTableEstimator(BaseEstimator, ABC):
         if type(X) is np.ndarray or not (is_streamable(X) and isinstance(model.encoding, Encoding)):
             return model.predict(X, self.n_jobs)
         with open_stream(X) as stream:
-            columns = model.encoding.columns
-            tables = stream.tables(columns) if stream.is_large else [stream.whole(columns)]
+            tables = stream.pieces(model.encoding.columns)
             return np.concatenate([model.predict(table, self.n_jobs) for table in tables])
 
     def _check(self, X: Any) -> None:

@@ -1,7 +1,7 @@
 """Reading an input of any size: whole, as a sample, or a chunk at a time in bounded memory."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -185,6 +185,10 @@ class Stream:
             del chunk
         if list(self._shares.values()) == [(0, 1)] * len(self._parts):
             self._require_rows(rows)
+
+    def pieces(self, known: Sequence[Column]) -> Iterable[Table]:
+        """All the rows: as one table, or a chunk at a time if they are many."""
+        return self.tables(known) if self.is_large else [self.whole(known)]
 
     def _chunks(self, known: Sequence[Column] | None) -> Iterator[tuple[int, Part, Chunk]]:
         for number, share in self._shares.items():
