@@ -71,15 +71,16 @@ class Ranks:
         """For epochs of `rows` in all, of which this rank has about `share`."""
         if self.size == 1:
             return Trainer(parameters, examples, rows, optimizer, settings)
-        trainer = SharedTrainer(parameters, examples, rows, optimizer, settings, share)
-        trainer.ranks = self
-        return trainer
+        return SharedTrainer(self, parameters, examples, rows, optimizer, settings, share)
 
 
 class SharedTrainer(Stepper):
     """Each batch takes rows from every rank, in proportion. All get the same sum, and so move alike."""
 
-    ranks: Ranks
+    def __init__(self, ranks: Ranks, *arguments: Any) -> None:
+        """The other arguments are `Stepper`'s."""
+        super().__init__(*arguments)
+        self.ranks = ranks
 
     def epoch(self, order: np.ndarray) -> Cost:
         """Every rank calls it with its own rows, which may be none."""
