@@ -60,6 +60,10 @@ class Judge:
     target: Target
     by_time: bool  # then only the latest half of the latest fold is scored: its members saw no later rows
 
+    @property
+    def _calibrates(self) -> bool:
+        return isinstance(self.target.loss, CrossEntropy)
+
     def _losses(self, architecture: Architecture, Z: np.ndarray, rows: np.ndarray) -> float:
         losses = row_losses(architecture, Z, self.sample.Y[rows])
         return float(
@@ -73,9 +77,9 @@ class Judge:
 
     def _factor(self, members: Sequence[Trained], half: int) -> float:
         """The best factor on the logits for one half of the validation rows, or for both."""
-        architecture = members[0].weights.architecture
-        if not isinstance(architecture.loss, CrossEntropy):
+        if not self._calibrates:
             return 1.0
+        architecture = members[0].weights.architecture
         among = [(member, (member.halves == half) | (half == BOTH)) for member in members]
         Z = np.concatenate([member.logits[half][mask] for member, mask in among])
         rows = np.concatenate([member.validation[mask] for member, mask in among])
@@ -87,7 +91,7 @@ class Judge:
 
     def calibrate(self, trials: Sequence[Sequence[Trained]]) -> None:
         """Fold factors into the last layers: each trial's own, and one for the mean of all their members."""
-        if not isinstance(self.target.loss, CrossEntropy):
+        if not self._calibrates:
             return
         common = self._sharpening(trials)
         for members in trials:

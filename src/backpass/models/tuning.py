@@ -32,7 +32,6 @@ class Search:
         self, job: TableJob, judge: Judge, on_epoch: Callable[[Epoch], bool], checkpoint: Checkpoint | None
     ) -> None:
         self._job, self._judge, self._on_epoch, self._checkpoint = job, judge, on_epoch, checkpoint
-        self._members = job.members
         self._deadline = time.monotonic() + (job.recipe.time_limit or math.inf)
         self._trained: dict[Key, Trained] = {}
         self._scouted: list[list[float]] = [[], []]  # each trial's loss, by each half
@@ -44,8 +43,8 @@ class Search:
 
     def run(self) -> None:
         """Trials go a few at a time, to fill the cores. None is judged by a later one, so none is changed."""
-        recipe, scouts = self._job.recipe, math.ceil(SCOUTS * self._members)
-        if not self._train([0], range(self._members)) or recipe.trials == 1:
+        recipe, scouts = self._job.recipe, math.ceil(SCOUTS * self._job.members)
+        if not self._train([0], range(self._job.members)) or recipe.trials == 1:
             return
         self._scout(0, scouts)
         at_once = max(1, (cluster_size(self._job.blocks) or self._workers) // scouts)
@@ -54,7 +53,7 @@ class Search:
             if not self._train(trials, range(scouts)):
                 return
             chosen = [trial for trial in trials if self._scout(trial, scouts)]
-            if not self._train(chosen, range(scouts, self._members)):
+            if not self._train(chosen, range(scouts, self._job.members)):
                 return
 
     @property
@@ -97,7 +96,7 @@ class Search:
         found: dict[int, list[Trained]] = {}
         for (trial, _), member in sorted(self._trained.items(), key=lambda pair: pair[0]):
             found.setdefault(trial, []).append(member)
-        return {trial: own for trial, own in found.items() if trial == 0 or len(own) == self._members}
+        return {trial: own for trial, own in found.items() if trial == 0 or len(own) == self._job.members}
 
     def result(self) -> tuple[list[list[Trained]], np.ndarray, np.ndarray]:
         """The members of each trial that is kept; and held-out rows, with their outputs."""
@@ -113,7 +112,7 @@ class Search:
         """Adds, again and again, the trial that gives the mean the least loss, and keeps the best mean."""
         if len(trials) == 1:
             return trials
-        architecture = self._trained[0, next(i for t, i in self._trained if t == 0)].weights.architecture
+        architecture = next(iter(self._trained.values())).weights.architecture  # all have one output and loss
         outputs: Mapping[int, Outputs] = {trial: outputs_of(trial) for trial in trials}
         rows, total = outputs[0].rows, np.zeros_like(outputs[0].A)
         order, losses = list[int](), []
