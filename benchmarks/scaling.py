@@ -65,7 +65,7 @@ def streaming(folder: Path) -> None:
 def checkpoint(folder: Path) -> None:
     """Two whole runs differ by more than this from noise alone, so the saving itself is timed."""
     from backpass import Classifier
-    from backpass.training.checkpoint import Checkpoint
+    from backpass.tabular.checkpoint import Checkpoint
 
     offer, spent = Checkpoint.offer, []
 

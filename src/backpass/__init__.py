@@ -13,22 +13,22 @@ _HOMES = {
     "LBFGS": "maths.optimizers",
     "Classifier": "estimators.classifier",
     "Regressor": "estimators.regressor",
-    "Network": "models.network",
+    "Network": "network",
     "MLPClassifier": "estimators.mlp_classifier",
     "MLPRegressor": "estimators.mlp_regressor",
     "load": "loading",
-    "from_sklearn": "estimators.adopting",
+    "from_sklearn": "estimators.mlp_from_sklearn",
     "LeakyReLU": "maths.activations",
     "Huber": "maths.losses",
     "Quantile": "maths.losses",
     "Cosine": "maths.schedules",
     "Exponential": "maths.schedules",
     "InverseTime": "maths.schedules",
-    "check": "explain.checking",
+    "check": "checking",
     "InputError": "errors",
     "DivergenceError": "errors",
 }
-_MODULES = {"plots": "reports.plots"}
+_MODULES = {"plots": "report.plots"}
 __all__ = [*_HOMES, *_MODULES]
 
 

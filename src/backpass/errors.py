@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-MOST_NAMES_LISTED = 12
+MAX_NAMES_LISTED = 12
 LONGEST_NAME = 200  # characters that are compared and shown
 
 
@@ -37,8 +37,8 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     shown = f"{name!r:.{LONGEST_NAME}}"
     if nearest := get_close_matches(str(name)[:LONGEST_NAME].casefold(), by_folded, n=1):
         return InputError(f"unknown {kind} {shown}: did you mean {by_folded[nearest[0]]!r}?")
-    listed = ", ".join(map(repr, list(by_folded.values())[:MOST_NAMES_LISTED]))
-    more = ", ..." if len(by_folded) > MOST_NAMES_LISTED else ""
+    listed = ", ".join(map(repr, list(by_folded.values())[:MAX_NAMES_LISTED]))
+    more = ", ..." if len(by_folded) > MAX_NAMES_LISTED else ""
     return InputError(f"unknown {kind} {shown}: choose from {listed}{more}")
 
 

@@ -23,13 +23,13 @@ def load(path: str | os.PathLike[str]) -> Any:
 def _restore(record: model_file.Record) -> Any:
     """Each kind imports only what it needs."""
     if record.kind == "network":
-        from backpass.models.network import Network
+        from backpass.network import Network
 
         return Network.from_record(record)
     if record.kind == "table":
         from backpass.estimators.classifier import Classifier
         from backpass.estimators.regressor import Regressor
-        from backpass.models.table_model import TableModel
+        from backpass.tabular.model import TableModel
 
         model = TableModel.from_record(record)
         return (Regressor if model.target.task == "regression" else Classifier).restore(model)

@@ -61,7 +61,7 @@ def test_changed_sources_do_not_use_old_code(tmp_path, monkeypatch):
 
 def test_the_oldest_entries_make_way_and_other_files_stay(tmp_path, monkeypatch):
     monkeypatch.setenv("BACKPASS_CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(cache, "MOST_ENTRIES", 3)
+    monkeypatch.setattr(cache, "MAX_ENTRIES", 3)
     (theirs := tmp_path / ("0" * cache.NAME_DIGITS)).write_text("someone else's")
     for version in range(8):
         for path in tmp_path.iterdir():

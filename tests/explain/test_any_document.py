@@ -8,7 +8,7 @@ import pytest
 from mutating import mutate
 
 from backpass import InputError
-from backpass.explain.checking import check_answers, check_differences, read_answers
+from backpass.checking import check_answers, check_differences, read_answers
 from backpass.explain.explanation import FORMATS, explain
 from backpass.explain.notations import NOTATIONS
 from backpass.explain.spec import document_of, read_spec

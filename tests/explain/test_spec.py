@@ -84,8 +84,8 @@ def test_a_mistake_is_named_with_what_was_expected(change, message):
     ids=range(10),
 )
 def test_a_file_that_cannot_be_read_says_why(tmp_path, monkeypatch, name, content, message):
-    monkeypatch.setattr(spec_module, "MOST_BYTES", 1 << 20)
-    monkeypatch.setattr(spec_module, "MOST_TOML_BYTES", 1 << 19)
+    monkeypatch.setattr(spec_module, "MAX_BYTES", 1 << 20)
+    monkeypatch.setattr(spec_module, "MAX_TOML_BYTES", 1 << 19)
     (path := tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=message):
         read_document(path)

@@ -113,7 +113,7 @@ def test_a_small_file_cannot_ask_for_much(change, message):
 def test_save_writes_nothing_that_load_would_refuse(monkeypatch):
     net = Network([2, 1])
     with monkeypatch.context() as smaller, pytest.raises(InputError, match="header holds 100 bytes"):
-        smaller.setattr(model_file, "MOST_HEADER_BYTES", 100)
+        smaller.setattr(model_file, "MAX_HEADER_BYTES", 100)
         net.save("m")
     net.b[0][0] = np.nan
     with pytest.raises(InputError, match="NaN"):

@@ -1,7 +1,8 @@
 """Helpers for the tests of reading: a table as plain lists, and a file from text."""
 
-from backpass.tables import chunks, packing, parts, sampling, streams, text_chunks
+from backpass.tables import chunks, parts, sampling, streams, text_chunks
 from backpass.tables.columns import Categories
+from backpass.tables.files import packing
 from backpass.tables.options import ReadOptions
 from backpass.tables.streams import read_table
 

@@ -11,7 +11,7 @@ import xlsxwriter
 from tables.reading import lists, read
 
 from backpass.errors import InputError
-from backpass.tables import packing, records
+from backpass.tables.files import packing, records
 from backpass.tables.streams import read_table
 
 TEXT = "°C,town\n1.5,Zürich\n2,Malmö\n"
@@ -97,7 +97,7 @@ def test_a_file_that_is_not_there_is_named(tmp_path):
 
 def test_input_past_a_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(packing, "FREE_EXPANSION_BYTES", 1000)
-    monkeypatch.setattr(records, "MOST_EMPTY_ROWS", 100)
+    monkeypatch.setattr(records, "MAX_EMPTY_ROWS", 100)
     for data, message in [
         ("a,b\n" + "\n" * 200, "follows 100 empty rows"),
         (gzip.compress(bytes(10**6)), "expands"),

@@ -148,7 +148,7 @@ def test_a_memory_map_keeps_its_values_and_its_private_changes(mode, monkeypatch
         sample = stream.sample(0)
         assert sample.target_counts == Counter(array[:, 2].tolist())
         assert list(stacked(stream.tables(sample.table.columns)).values()) == array.T.tolist()
-        monkeypatch.setattr(tallying, "MOST_VALUES", 8)
+        monkeypatch.setattr(tallying, "MAX_VALUES", 8)
         assert stream.sample(0).target_counts is None
 
 

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from backpass.errors import InputError
-from backpass.tables.writing import write_table
+from backpass.tables.files.writing import write_table
 
 COLUMNS = {"label": np.array(["a,b", None], object), "p": np.array([-0.25, np.nan]), "n": [1, 2]}
 

@@ -36,7 +36,7 @@ def command(
     FILE.py is run, and its gradients(W, b, X, Y, l2) or gradients(Theta, X, Y, l2) is checked. A SPEC without
     --answers is compared with finite differences. The exit status is 0 only if nothing is wrong.
     """
-    from backpass.explain import checking
+    from backpass import checking
     from backpass.explain.spec import read_spec
 
     require(seed >= 0, f"--seed must be 0 or more, not {seed}")

@@ -13,8 +13,8 @@ from backpass.cli.terminal import error_line, note, plain
 from backpass.files import is_stream
 
 if TYPE_CHECKING:
-    from backpass.models.table_model import TableModel
-    from backpass.training.ranks import Ranks
+    from backpass.tabular.model import TableModel
+    from backpass.tabular.mpi import Ranks
 
 HEAD_START = 1.0  # seconds for the first rank to report an error that all have met
 LAST_WORDS = 0.2  # seconds for mpiexec to pass a message on

@@ -30,8 +30,8 @@ def command(
 ) -> None:
     """Score a model on a table, beside a constant prediction."""
     from backpass.cli import saved
-    from backpass.models.held_out import HeldOut, RunningScores
     from backpass.tables.streams import open_stream
+    from backpass.tabular.held_out import HeldOut, RunningScores
 
     check_outputs({"--report": report}, {"MODEL": model_path, **reading.inputs(files)})
     model, columns = saved.open_table_model(model_path)

@@ -16,7 +16,7 @@ def command(
     output: Annotated[Path, Option("--output", "-o", metavar="X.onnx", help="Where to write it.")],
 ) -> None:
     """Write a model as ONNX, with its encoding and all its networks."""
-    from backpass.models.exporting import graph_of
+    from backpass.export.graphs import graph_of
     from backpass.storage import model_file
 
     require(str(output) != "-", "ONNX is not text: give --output a file's name")

@@ -8,8 +8,8 @@ from backpass.cli import reading
 from backpass.cli.output import Format, FormatOption, print_json, print_rows, print_scores
 from backpass.cli.terminal import plain
 
-MOST_CHARACTERS = 40
-MOST_CLASSES_SHOWN = 8
+MAX_CHARACTERS = 40
+MAX_CLASSES_SHOWN = 8
 
 
 @reading.with_flags(guessing=True)
@@ -57,8 +57,8 @@ def _print_table(result: dict[str, Any]) -> None:
 
 
 def _describe_model(path: str) -> dict[str, Any]:
-    from backpass.models.description import describe
     from backpass.storage import model_file
+    from backpass.tabular.description import describe
 
     record = model_file.read(path)
     with model_file.understood(path):
@@ -69,9 +69,9 @@ def _print_model(result: dict[str, Any]) -> None:
     lines = [("model", result["kind"])]
     lines += [(name, result[name]) for name in ("task", "target") if result.get(name)]
     if classes := result.get("classes"):
-        listed = ", ".join(_short(str(label)) for label in classes[:MOST_CLASSES_SHOWN])
+        listed = ", ".join(_short(str(label)) for label in classes[:MAX_CLASSES_SHOWN])
         lines.append(
-            ("classes", f"{len(classes):,}: {listed}" + ", ..." * (len(classes) > MOST_CLASSES_SHOWN))
+            ("classes", f"{len(classes):,}: {listed}" + ", ..." * (len(classes) > MAX_CLASSES_SHOWN))
         )
     lines += [("loss", result["loss"]), ("parameters", f"{result['parameters']:,}")]
     for number, network in enumerate(result["networks"], 1):
@@ -91,7 +91,7 @@ def _print_model(result: dict[str, Any]) -> None:
 
 
 def _short(text: str) -> str:
-    return plain(text[:MOST_CHARACTERS]) + "..." * (len(text) > MOST_CHARACTERS)
+    return plain(text[:MAX_CHARACTERS]) + "..." * (len(text) > MAX_CHARACTERS)
 
 
 def _values(entry: dict[str, Any]) -> str:

@@ -9,13 +9,12 @@ from backpass.cli import reading
 from backpass.cli.saved import open_table_model, read_with_targets
 from backpass.errors import require
 from backpass.explain.spec import Spec
-from backpass.maths import ramps
-from backpass.models import stored
-from backpass.models.explaining import spec_for
-from backpass.models.table_model import encoded
-from backpass.models.table_rows import column_named, is_present, targets_in
-from backpass.storage import model_file
+from backpass.explain.weights import spec_for
+from backpass.maths import piecewise_linear
+from backpass.storage import model_file, records
 from backpass.tables.columns import Categories
+from backpass.tabular.dataset import column_named, is_present, targets_in
+from backpass.tabular.model import encoded
 
 
 def spec_of_row(path: Path, data: Path, row: int, target: str | None) -> Spec:
@@ -30,16 +29,16 @@ def spec_of_row(path: Path, data: Path, row: int, target: str | None) -> Spec:
     reading.tell(
         f"this is the first of the model's {len(model.members)} networks, on the row's encoded columns"
     )
-    X = ramps.inputs(encoded(model.encoding, table)[chosen], inputs.array)
+    X = piecewise_linear.inputs(encoded(model.encoding, table)[chosen], inputs.array)
     return spec_for(weights, X, model.target.for_network(Y[chosen]))
 
 
 def _bare_spec(path: Path, record: model_file.Record, data: Path, row: int, target: str | None) -> Spec:
     """The file's columns are the inputs in order, and the targets come last unless one is named."""
     with model_file.understood(path):
-        weights = stored.network_from(record.details["architecture"], record.arrays)
+        weights = records.network_from(record.details["architecture"], record.arrays)
         inputs, *_, outputs = weights.architecture.sizes
-        classes = stored.classes_from(record.details, outputs)
+        classes = records.classes_from(record.details, outputs)
     table = reading.read(data, reading.read_options({}, target=target))
     targets = [column_named(table, target)] if target else table.columns[inputs:]
     features: list[Any] = [table.values[column.name] for column in table.columns if column not in targets]

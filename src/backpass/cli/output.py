@@ -12,7 +12,7 @@ import typer
 from backpass.cli.terminal import note, plain
 from backpass.errors import require
 from backpass.files import is_stream
-from backpass.reports.wording import figure
+from backpass.wording import figure
 
 
 class Format(StrEnum):
@@ -74,7 +74,7 @@ def check_outputs(outputs: Mapping[str, str | Path | None], inputs: Mapping[str,
 
 def save_report(path: Path, model: Any, held_out: Any, jobs: int | None, **about: Any) -> None:
     """Write the page, and repeat its warnings for whoever does not open it."""
-    from backpass.models.reporting import report
+    from backpass.report.analysis import report
 
     made = report(model, held_out, jobs, **about)
     made.save(path)

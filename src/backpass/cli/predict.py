@@ -34,8 +34,8 @@ def command(
 ) -> None:
     """Write a prediction for each row of a table, with the probability of each class."""
     from backpass.cli.saved import for_model, open_table_model, predicted_columns
+    from backpass.tables.files.writing import output_format, write_table
     from backpass.tables.streams import open_stream
-    from backpass.tables.writing import output_format, write_table
 
     require(reasons is None or reasons >= 1, f"--reasons must be 1 or more, not {reasons}")
     output_format(output)

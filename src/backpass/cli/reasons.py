@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from backpass.errors import require
-from backpass.models.attribution import attribute
-from backpass.models.table_model import TableModel
-from backpass.reports.wording import cell
 from backpass.tables.columns import Categories, Table
+from backpass.tabular.attribution import attribute
+from backpass.tabular.model import TableModel
+from backpass.wording import cell
 
 
 def reason_columns(model: TableModel, table: Table, count: int, jobs: int | None) -> dict[str, Any]:

@@ -8,8 +8,10 @@ import numpy as np
 
 from backpass.engine.examples import row_weights
 from backpass.errors import InputError, require
-from backpass.models.rows import Everything, Rows, chunks
-from backpass.models.table_rows import (
+from backpass.tables.columns import Categories, Column, Table, Values
+from backpass.tables.sources import spellings
+from backpass.tables.streams import Gather, Sample, Stream
+from backpass.tabular.dataset import (
     classes_in,
     column_named,
     is_present,
@@ -18,12 +20,10 @@ from backpass.models.table_rows import (
     targets_in,
     without,
 )
-from backpass.models.targets import MOST_CLASSES, Task
-from backpass.tables.columns import Categories, Column, Table, Values
-from backpass.tables.sources import spellings
-from backpass.tables.streams import Gather, Sample, Stream
+from backpass.tabular.rows import Everything, Rows, chunks
+from backpass.tabular.target import MAX_CLASSES, Task
 
-MOST_SINGLE_SHARE = 0.5  # of the rows, in classes of their own
+MAX_SINGLE_SHARE = 0.5  # of the rows, in classes of their own
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +59,8 @@ class Roles:
         classes = classes_in(column, every_value) if task == "classification" else None
         if classes is not None:
             overflowed = sample is not None and sample.target_counts is None
-            if overflowed or len(classes) > max(20, MOST_SINGLE_SHARE * rows):
-                count = f"over {MOST_CLASSES:,}" if overflowed else f"{len(classes):,}"
+            if overflowed or len(classes) > max(20, MAX_SINGLE_SHARE * rows):
+                count = f"over {MAX_CLASSES:,}" if overflowed else f"{len(classes):,}"
                 raise InputError(
                     f"the target {column.name!r} has {count} different values in "
                     f"{sample.rows if sample else rows:,} rows: too many to be classes"

@@ -9,13 +9,13 @@ import numpy as np
 
 from backpass.cli import reading
 from backpass.errors import InputError, require
-from backpass.models.table_model import TableModel
-from backpass.models.table_rows import column_named, is_present, targets_in
 from backpass.storage import model_file
 from backpass.tables.columns import Column, Table
-from backpass.tables.encoding import Encoding
+from backpass.tabular.dataset import column_named, is_present, targets_in
+from backpass.tabular.encoding import Encoding
+from backpass.tabular.model import TableModel
 
-MOST_PREDICTED_CELLS = 4_000_000  # at a time, of the encoded matrix or of the predictions
+MAX_PREDICTED_CELLS = 4_000_000  # at a time, of the encoded matrix or of the predictions
 
 
 def open_table_model(path: Path) -> tuple[TableModel, tuple[Column, ...]]:
@@ -32,7 +32,7 @@ def open_table_model(path: Path) -> tuple[TableModel, tuple[Column, ...]]:
 
 def for_model(model: TableModel, tables: Iterable[Table]) -> Iterator[Table]:
     """The same rows, in tables whose predictions stay small however many classes there are."""
-    step = MOST_PREDICTED_CELLS // max(model.width, len(model.target.constant)) + 1
+    step = MAX_PREDICTED_CELLS // max(model.width, len(model.target.constant)) + 1
     for table in tables:
         yield from (table.part(slice(start, start + step)) for start in range(0, table.rows, step))
 

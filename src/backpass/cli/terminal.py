@@ -3,7 +3,7 @@
 import sys
 
 from backpass.errors import InputError
-from backpass.reports.wording import plain
+from backpass.wording import plain
 
 __all__ = ["error_line", "note", "plain"]
 

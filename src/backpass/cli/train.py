@@ -77,9 +77,9 @@ def command(
     from backpass.cli.ending import guarded
     from backpass.cli.training import Request, train
     from backpass.maths.losses import Quantile
-    from backpass.models.choices import regression_loss
-    from backpass.models.recipe import Recipe
-    from backpass.training.ranks import Ranks
+    from backpass.tabular.mpi import Ranks
+    from backpass.tabular.recipe import Recipe
+    from backpass.training.choices import regression_loss
 
     ranks = Ranks.of_mpi() if mpi else Ranks()
     with guarded(ranks, checkpoint):

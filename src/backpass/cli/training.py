@@ -13,20 +13,19 @@ from backpass.cli.roles import Roles
 from backpass.cli.terminal import note, plain
 from backpass.errors import require
 from backpass.maths.losses import Loss
-from backpass.models import table_fit
-from backpass.models.held_out import HeldOut
-from backpass.models.recipe import UNSAVED, Recipe
-from backpass.models.stored import formula_record
-from backpass.models.table_fit import Problem, Run
-from backpass.models.table_model import TableModel
-from backpass.models.table_rows import form_of
-from backpass.reports.progress import progress
+from backpass.storage.records import formula_record
 from backpass.tables.columns import Table
 from backpass.tables.frames import from_frame
 from backpass.tables.options import ReadOptions
 from backpass.tables.streams import open_stream, read_table
-from backpass.training import checkpoint
-from backpass.training.ranks import Ranks
+from backpass.tabular import checkpoint
+from backpass.tabular.dataset import form_of
+from backpass.tabular.fit import Problem, Run, fit
+from backpass.tabular.held_out import HeldOut
+from backpass.tabular.model import TableModel
+from backpass.tabular.mpi import Ranks
+from backpass.tabular.recipe import UNSAVED, Recipe
+from backpass.training.progress import progress
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,7 @@ def train(request: Request, recipe: Recipe, ranks: Ranks) -> TableModel:
             run = Run(
                 tell, on_epoch, held_out.append if report else None, on_interrupt, request.checkpoint, ranks
             )
-            model = described(table_fit.fit(problem, recipe, run))
+            model = described(fit(problem, recipe, run))
     if leads:
         if output:
             model.save(output)

@@ -18,7 +18,7 @@ from backpass.files import replacing
 
 CHECKSUM_BYTES = 32
 NAME_DIGITS = 32
-MOST_ENTRIES = 1000  # several installed versions may share the folder, and each uses up to about 150
+MAX_ENTRIES = 1000  # several installed versions may share the folder, and each uses up to about 150
 LONGEST_WAIT = 60  # seconds, for another process that is compiling the same entry
 
 
@@ -45,8 +45,8 @@ def _checksum(path: Path, code: bytes) -> bytes:
 def _prune(folder: Path) -> None:
     """The user may have chosen a folder that holds other files, so only proven entries are removed."""
     entries = list(folder.glob("[0-9a-f]" * NAME_DIGITS))
-    if len(entries) > MOST_ENTRIES:
-        for path in sorted(entries, key=os.path.getmtime)[:-MOST_ENTRIES]:
+    if len(entries) > MAX_ENTRIES:
+        for path in sorted(entries, key=os.path.getmtime)[:-MAX_ENTRIES]:
             if _read(path):
                 path.unlink()
 

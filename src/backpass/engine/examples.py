@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from backpass.engine.memory import address
-from backpass.engine.ramps import Ramps
+from backpass.engine.piecewise_linear import PiecewiseLinear
 from backpass.engine.records import Data
 from backpass.errors import InputError, require
 from backpass.maths.architecture import Architecture
@@ -16,7 +16,7 @@ from backpass.maths.architecture import Architecture
 SCAN_NUMBERS = 1 << 17  # checked at a time, so that the check's temporary stays in cache
 COPY_NUMBERS = 1 << 18  # copied at a time, so that Ctrl-C is noticed and a transpose stays in cache
 SAMPLE_ROWS = 64  # looked at to see how many of the inputs are zeros
-RAMP_ZEROS = 0.7
+SEGMENT_ZEROS = 0.7
 
 
 def is_sparse(X: Any) -> bool:
@@ -139,7 +139,7 @@ class Inputs:
         self.rows: int = X.shape[0]
         self.dense = None if sparse else _with_adjacent_columns(X)
         self.columns, self.dtype, self._finite = columns, dtype, False
-        self.ramps: Ramps | None = None
+        self.segments: PiecewiseLinear | None = None
         if sparse:
             self._take_sparse(X, dtype)
 
@@ -153,14 +153,14 @@ class Inputs:
             self.values, "X", lambda i: (int(self.starts.searchsorted(i, "right")) - 1, int(self.indices[i]))
         )
 
-    def through(self, ramps: Ramps | None) -> "Inputs":
-        """The inputs that ramps make from this dense X, which is not copied."""
-        if ramps is None:
+    def through(self, segments: PiecewiseLinear | None) -> "Inputs":
+        """The inputs that segments make from this dense X, which is not copied."""
+        if segments is None:
             return self
         assert self.dense is not None
-        assert (ramps.sources, ramps.dtype) == (self.dense.shape[1], self.dtype)
+        assert (segments.sources, segments.dtype) == (self.dense.shape[1], self.dtype)
         made = copy.copy(self)
-        made.ramps, made.columns = ramps, ramps.count
+        made.segments, made.columns = segments, segments.count
         return made
 
     def finite(self) -> Any:
@@ -177,14 +177,14 @@ class Inputs:
 
     def zeros(self) -> float:
         """About what share of the dense inputs is 0."""
-        if self.dense is None or self.ramps:
-            return RAMP_ZEROS
+        if self.dense is None or self.segments:
+            return SEGMENT_ZEROS
         sample = self.dense[:: max(1, self.rows // SAMPLE_ROWS)]
         return 1 - np.count_nonzero(sample != 0) / max(1, sample.size)
 
     def describe(self, data: Data) -> None:
         data.examples = self.rows
-        data.ramps = self.ramps.address if self.ramps else 0
+        data.segments = self.segments.address if self.segments else 0
         if self.dense is not None:
             data.X, data.X_step = address(self.dense), self.dense.strides[0]
         else:

@@ -21,7 +21,7 @@ ROW_WORK = 100  # gathering a row and its loss
 MASK_COST = 1.5  # for each term: marking it, and its part of a row's own cost
 ROUND_WORK = 1500  # the drivers' own arithmetic
 SHARD_ROWS = 32  # the fewest rows that repay a gradient of their own
-MOST_SHARDS = 64
+MAX_SHARDS = 64
 SMALL_BYTES = 1 << 17  # parameters of which a core's L2 holds several copies
 MANY_SHARDS = 16  # a larger network is sharded only if that leaves work for this many threads
 CHUNK_BYTES = 1 << 18  # the workspace of a thread that works apart: half of L2
@@ -94,7 +94,7 @@ def skips_from(zeros: float) -> int:
 def training(costs: Costs, batch: int, n_jobs: int | None) -> Plan:
     row_work = 3 * costs.row - costs.layers[0]  # the first layer has no dA
     most_rows = max(WORK_PER_CALL // row_work, ROUND_ROWS[0])
-    affordable = min(MOST_SHARDS, batch // SHARD_ROWS, 2 * batch * costs.row_bytes // costs.parameter_bytes)
+    affordable = min(MAX_SHARDS, batch // SHARD_ROWS, 2 * batch * costs.row_bytes // costs.parameter_bytes)
     shards = 1 << max(0, affordable.bit_length() - 1)
     sharded = (
         shards >= (2 if costs.parameter_bytes <= SMALL_BYTES else MANY_SHARDS)

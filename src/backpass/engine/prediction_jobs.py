@@ -15,7 +15,7 @@ from backpass.engine.examples import Inputs
 from backpass.engine.kernels import outputs
 from backpass.engine.memory import address
 from backpass.engine.parameters import Parameters
-from backpass.engine.ramps import Ramps
+from backpass.engine.piecewise_linear import PiecewiseLinear
 from backpass.engine.target import host_target
 from backpass.engine.weights import Weights
 from backpass.engine.workspace import Workspace
@@ -65,7 +65,7 @@ class _FewRows:
 
     def __init__(
         self,
-        sources: Sequence[tuple[Source, Ramps | None]],
+        sources: Sequence[tuple[Source, PiecewiseLinear | None]],
         X: np.ndarray,
         wanted: Wanted,
         n_jobs: int | None,
@@ -73,8 +73,8 @@ class _FewRows:
         first = sources[0][0]
         self.X, self.out = np.array(X, first.dtype, order="C"), empty_out(first, wanted, len(sources), len(X))
         self.first_out, self._jobs = self.out[0], []
-        for (source, ramps), out in zip(sources, self.out, strict=True):
-            inputs = inputs_for(source, self.X, ramps)
+        for (source, segments), out in zip(sources, self.out, strict=True):
+            inputs = inputs_for(source, self.X, segments)
             self._jobs.append(
                 job := PredictionJob(source, inputs, len(X), wanted, type(source) is Parameters, n_jobs)
             )
@@ -84,14 +84,14 @@ class _FewRows:
 
 
 def few_rows(
-    idle: dict[Any, list[Any]], sources: Any, ramps: Any, X: Any, wanted: Wanted, n_jobs: int | None
+    idle: dict[Any, list[Any]], sources: Any, segments: Any, X: Any, wanted: Wanted, n_jobs: int | None
 ) -> np.ndarray | None:
     """The outputs of one source, or stacked for a list of them. None if a closer look at X is called for."""
-    key = X.shape, ramps, wanted, n_jobs
+    key = X.shape, segments, wanted, n_jobs
     try:
         few = idle[key].pop()
     except LookupError:
-        few = _FewRows(sources if type(sources) is list else [(sources, ramps)], X, wanted, n_jobs)
+        few = _FewRows(sources if type(sources) is list else [(sources, segments)], X, wanted, n_jobs)
         idle.setdefault(key, [])
     few.X[...], faults = X, 0
     if few.wake:
@@ -103,9 +103,9 @@ def few_rows(
     return None if faults else out
 
 
-def inputs_for(source: Source, X: Any, ramps: Ramps | None) -> Inputs:
+def inputs_for(source: Source, X: Any, segments: PiecewiseLinear | None) -> Inputs:
     columns = source.architecture.sizes[0]
-    inputs = X if type(X) is Inputs else Inputs(X, ramps.sources if ramps else columns, source.dtype)
-    inputs = inputs.through(ramps)
+    inputs = X if type(X) is Inputs else Inputs(X, segments.sources if segments else columns, source.dtype)
+    inputs = inputs.through(segments)
     assert (inputs.columns, inputs.dtype) == (columns, source.dtype)
     return inputs

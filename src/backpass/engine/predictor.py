@@ -7,6 +7,7 @@ import numpy as np
 
 from backpass.engine.examples import Inputs, row_order
 from backpass.engine.parameters import Parameters
+from backpass.engine.piecewise_linear import PiecewiseLinear
 from backpass.engine.prediction_jobs import (
     PredictionJob,
     Source,
@@ -16,7 +17,6 @@ from backpass.engine.prediction_jobs import (
     few_rows,
     inputs_for,
 )
-from backpass.engine.ramps import Ramps
 from backpass.engine.weights import Weights
 from backpass.errors import InputError
 
@@ -30,7 +30,7 @@ NAN_OUTPUT = "the network's output is NaN: a weight is NaN, or X is large enough
 def predict(
     source: Source,
     X: Any,
-    ramps: Ramps | None = None,
+    segments: PiecewiseLinear | None = None,
     *,
     rows: np.ndarray | None = None,
     wanted: Wanted = "activations",
@@ -38,16 +38,16 @@ def predict(
 ) -> np.ndarray:
     """What is wanted for each row of X, or for each that `rows` lists.
 
-    With `ramps`, they make the inputs from X. A row's result does not depend on the rows beside it.
+    With `segments`, they make the inputs from X. A row's result does not depend on the rows beside it.
     """
     is_few = type(X) is np.ndarray and X.dtype == source.dtype and X.ndim == 2 and 0 < len(X) <= FEW_ROWS
     if (
         is_few
         and rows is None
-        and (out := few_rows(source.idle, source, ramps, X, wanted, n_jobs)) is not None
+        and (out := few_rows(source.idle, source, segments, X, wanted, n_jobs)) is not None
     ):
         return out
-    inputs = inputs_for(source, X, ramps)
+    inputs = inputs_for(source, X, segments)
     order = None if rows is None else row_order(rows, inputs.rows)
     if isinstance(source, Parameters):
         return _predict(source, inputs, order, wanted, True, n_jobs)
@@ -70,8 +70,10 @@ def predict(
 class Ensemble:
     """Networks on the same X whose weights are finite and final, and so are laid out once."""
 
-    def __init__(self, members: Sequence[tuple[Weights, Ramps | None]]) -> None:
-        self._sources = [(Parameters(w.architecture, w.dtype, None).load(w), ramps) for w, ramps in members]
+    def __init__(self, members: Sequence[tuple[Weights, PiecewiseLinear | None]]) -> None:
+        self._sources = [
+            (Parameters(w.architecture, w.dtype, None).load(w), segments) for w, segments in members
+        ]
         self._idle: dict[Any, list[Any]] = {}
 
     def mean(self, X: Any, each: Callable[[np.ndarray], np.ndarray], n_jobs: int | None) -> np.ndarray:
@@ -81,10 +83,10 @@ class Ensemble:
             stacked = few_rows(self._idle, sources, None, X, "activations", n_jobs)
             if stacked is not None:
                 return np.add.accumulate(each(stacked), dtype=float)[-1] / len(sources)
-        (first, ramps), total = sources[0], np.zeros((X.shape[0], sources[0][0].architecture.sizes[-1]))
-        inputs = Inputs(X, ramps.sources if ramps else first.architecture.sizes[0], first.dtype)
-        for source, ramps in sources:
-            total += each(predict(source, inputs, ramps, n_jobs=n_jobs))
+        (first, segments), total = sources[0], np.zeros((X.shape[0], sources[0][0].architecture.sizes[-1]))
+        inputs = Inputs(X, segments.sources if segments else first.architecture.sizes[0], first.dtype)
+        for source, segments in sources:
+            total += each(predict(source, inputs, segments, n_jobs=n_jobs))
         return total / len(sources)
 
 

@@ -188,7 +188,7 @@ class Data(ctypes.Structure):
     X: Address  # 0 if the rows are `sparse`
     X_step: int
     sparse: Lists
-    ramps: Address  # or 0. If not, the inputs are made from X by `maths.ramps`, whose fields lie here in turn
+    segments: Address  # or 0. If not, they make the inputs from X, and their fields lie here in turn
     Y: Address  # targets, a row per example; or where predictions go
     Y_step: int
     labels: Int64s  # in place of Y: the index of each example's class

@@ -9,7 +9,7 @@ import llvmlite.binding as llvm
 import numpy as np
 
 PANEL_VECTORS = 8  # accumulators that keep two FMA units with a latency of four cycles busy
-MOST_DEPTH = 64  # a row's non-zeros in a block are marked in one integer
+MAX_DEPTH = 64  # a row's non-zeros in a block are marked in one integer
 USUAL_L1 = 1 << 15
 
 
@@ -82,7 +82,7 @@ class Target:
     def depth(self) -> int:
         """Terms of a product's sum that are taken in one go: a power of 2, whose block leaves room in L1."""
         fitting = max(self.processor.l1_bytes, USUAL_L1) * 2 // 3 // (PANEL_VECTORS * self.vector)
-        return min(self.panel, MOST_DEPTH, 1 << (fitting.bit_length() - 1))
+        return min(self.panel, MAX_DEPTH, 1 << (fitting.bit_length() - 1))
 
     def padded(self, count: int) -> int:
         return -(-count // self.lanes) * self.lanes

@@ -17,7 +17,7 @@ from backpass.engine.records import Seat, Team
 from backpass.engine.target import host_target
 from backpass.errors import require
 
-MOST_THREADS = 256
+MAX_THREADS = 256
 LONGEST_JOIN = 0.05  # seconds; a helper that is at work for another thread ends when that work does
 
 
@@ -36,12 +36,12 @@ def check_n_jobs(n_jobs: object) -> None:
 def allowed(n_jobs: int | None) -> int:
     """The most threads that `n_jobs` permits. None and -1 mean every core, -2 all but one, and so on."""
     if n_jobs is not None and n_jobs > 0:
-        return min(int(n_jobs), MOST_THREADS)
+        return min(int(n_jobs), MAX_THREADS)
     cores = _cores()
     limit = os.environ.get("OMP_NUM_THREADS", "")  # joblib sets it in its workers
     if limit.isdecimal():
         cores = min(cores, int(limit))
-    return max(1, min(cores + 1 + (n_jobs or -1), MOST_THREADS))
+    return max(1, min(cores + 1 + (n_jobs or -1), MAX_THREADS))
 
 
 def choose(useful: float, n_jobs: int | None) -> int:
@@ -67,7 +67,7 @@ class _Helper(threading.Thread):
 
 class Helpers:
     def __init__(self) -> None:
-        self._seats = (Seat * MOST_THREADS)()
+        self._seats = (Seat * MAX_THREADS)()
         self._team = Team(seats=ctypes.addressof(self._seats))
         self._start_afresh()
         atexit.register(self.dismiss)

@@ -13,8 +13,8 @@ from backpass.errors import InputError, require
 from backpass.estimators.table import BaseTableEstimator
 from backpass.maths.activations import Activation
 from backpass.maths.losses import Loss
-from backpass.models.targets import Task
-from backpass.reports.metrics import LEAST_PROBABILITY
+from backpass.tabular.metrics import LEAST_PROBABILITY
+from backpass.tabular.target import Task
 
 
 class Classifier(ClassifierMixin, BaseTableEstimator):

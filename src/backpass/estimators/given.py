@@ -9,14 +9,14 @@ import numpy as np
 
 from backpass.engine.examples import Inputs, as_dense, is_sparse, row_slices, row_weights
 from backpass.errors import InputError, require
-from backpass.models.rows import Everything, Rows, chunks
-from backpass.models.table_rows import column_named, form_of, ordering, without
 from backpass.tables.columns import Table
 from backpass.tables.frames import frame_source, from_frame
 from backpass.tables.matching import find
 from backpass.tables.options import ReadOptions
 from backpass.tables.parts import is_query
 from backpass.tables.streams import open_stream
+from backpass.tabular.dataset import column_named, form_of, ordering, without
+from backpass.tabular.rows import Everything, Rows, chunks
 
 SCAN_ROWS = 1 << 20  # of a long y, looked at together
 

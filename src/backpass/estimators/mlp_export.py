@@ -15,7 +15,7 @@ class OnnxMixin:
         >>> from backpass import MLPRegressor
         >>> MLPRegressor(solver="lbfgs").fit([[0.0], [1.0]], [1.0, 3.0]).to_onnx("line.onnx")
         """
-        from backpass.models.exporting import drop_in_graph
+        from backpass.export.graphs import drop_in_graph
 
         check_is_fitted(self)
         weights = self._present_weights(self._dtype())

@@ -9,12 +9,12 @@ from backpass.engine.parameters import Parameters
 from backpass.engine.threads import check_n_jobs
 from backpass.errors import require
 from backpass.estimators.mlp_epochs import Descent
-from backpass.estimators.plain import from_plain, to_plain
-from backpass.models import stored
+from backpass.storage import records
 from backpass.storage.model_file import Record
+from backpass.storage.parameters import from_plain, to_plain
 from backpass.training.stopping import Plateau
 
-# Each with its form, as `stored.require_form` takes it.
+# Each with its form, as `records.require_form` takes it.
 ATTRIBUTES: dict[str, Any] = {
     "classes_": np.ndarray,
     "_label_form": str,
@@ -29,15 +29,15 @@ ATTRIBUTES: dict[str, Any] = {
     "validation_scores_": list | None,
     "best_validation_score_": Real | None,
 }
-MOST_SLOTS = 2
+MAX_SLOTS = 2
 
 
 def record_of(mlp: Any) -> Record:
     weights = mlp._present_weights(mlp._dtype(), to_train=True)
     weights.require_finite()
-    arrays = stored.weight_arrays(weights)
+    arrays = records.weight_arrays(weights)
     details: dict[str, Any] = {
-        "architecture": stored.architecture_record(weights.architecture),
+        "architecture": records.architecture_record(weights.architecture),
         "parameters": {
             name: to_plain(vars(mlp)[name]) for name in mlp._parameter_constraints if name != "n_jobs"
         },
@@ -50,7 +50,7 @@ def record_of(mlp: Any) -> Record:
         details["descent"] = {"slots": parameters.slots, "steps": parameters.steps, "slowed": descent.slowed}
         details["descent"] |= {"best": to_plain(plateau.best), "bad_epochs": plateau.bad_epochs}
         for slot in range(1, 1 + parameters.slots):
-            arrays |= stored.weight_arrays(parameters.store(slot=slot), f"state{slot}.")
+            arrays |= records.weight_arrays(parameters.store(slot=slot), f"state{slot}.")
     return Record("mlp_classifier" if hasattr(mlp, "classes_") else "mlp_regressor", details, arrays)
 
 
@@ -60,26 +60,26 @@ def restore(kind: type, record: Record) -> Any:
     attributes = details["attributes"]
     for name in filter(attributes.__contains__, ATTRIBUTES):
         setattr(mlp, name, value := from_plain(attributes[name]))
-        stored.require_form(value, ATTRIBUTES[name], name)
-    weights = stored.network_from(details["architecture"], record.arrays)
+        records.require_form(value, ATTRIBUTES[name], name)
+    weights = records.network_from(details["architecture"], record.arrays)
     sizes = weights.architecture.sizes
     require(
         mlp._architecture(sizes, weights.dtype) == weights.architecture, "its settings contradict its layers"
     )
     require(mlp.n_features_in_ == sizes[0], "its count of features contradicts its layers")
     if record.kind == "mlp_classifier":
-        require(stored.classes_from(details, sizes[-1]) is not None, "it has no classes")
+        require(records.classes_from(details, sizes[-1]) is not None, "it has no classes")
     check_n_jobs(mlp.n_jobs)
     mlp._adopt(weights)
     if state := details["descent"]:
         require(
-            state["slots"] in range(MOST_SLOTS + 1) and 0 <= state["steps"] < 2**53,
+            state["slots"] in range(MAX_SLOTS + 1) and 0 <= state["steps"] < 2**53,
             "its optimizer is unknown",
         )
         parameters = Parameters(weights.architecture, weights.dtype, state["slots"])
         parameters.steps = int(state["steps"])
         for slot in range(1, 1 + state["slots"]):
-            parameters.load(stored.weights_from(weights.architecture, record.arrays, f"state{slot}."), slot)
+            parameters.load(records.weights_from(weights.architecture, record.arrays, f"state{slot}."), slot)
         plateau = Plateau(float(from_plain(state["best"])), int(state["bad_epochs"]))
         mlp._descent = Descent(parameters, plateau, float(state["slowed"]))
     return mlp

@@ -12,8 +12,8 @@ from backpass.errors import require
 from backpass.estimators.table import BaseTableEstimator
 from backpass.maths.activations import Activation
 from backpass.maths.losses import Loss
-from backpass.models.choices import regression_loss
-from backpass.models.targets import Task
+from backpass.tabular.target import Task
+from backpass.training.choices import regression_loss
 
 
 class Regressor(RegressorMixin, BaseTableEstimator):

@@ -17,25 +17,24 @@ from sklearn.utils.validation import check_is_fitted
 from backpass.engine.examples import is_sparse, row_weights
 from backpass.errors import InputError, require
 from backpass.estimators.given import Given, is_streamable, targets_of
-from backpass.estimators.plain import from_plain, to_plain
 from backpass.maths.losses import Loss
-from backpass.models import table_fit
-from backpass.models.held_out import HeldOut
-from backpass.models.recipe import UNSAVED, Recipe
-from backpass.models.rows import Rows
-from backpass.models.table_fit import Problem, Run
-from backpass.models.table_model import TableModel
-from backpass.models.targets import Task
-from backpass.reports.progress import progress
-from backpass.tables.encoding import Encoding
+from backpass.storage.parameters import from_plain, to_plain
 from backpass.tables.options import ReadOptions
 from backpass.tables.streams import open_stream
-from backpass.training import checkpoint
-from backpass.training.groups import Epoch
+from backpass.tabular import checkpoint
+from backpass.tabular.encoding import Encoding
+from backpass.tabular.ensemble import Epoch
+from backpass.tabular.fit import Problem, Run, fit
+from backpass.tabular.held_out import HeldOut
+from backpass.tabular.model import TableModel
+from backpass.tabular.recipe import UNSAVED, Recipe
+from backpass.tabular.rows import Rows
+from backpass.tabular.target import Task
+from backpass.training.progress import progress
 
 if TYPE_CHECKING:
-    from backpass.models.attribution import Attribution
-    from backpass.reports.page import Report
+    from backpass.report.page import Report
+    from backpass.tabular.attribution import Attribution
 
 
 class BaseTableEstimator(BaseEstimator, ABC):
@@ -95,15 +94,15 @@ class BaseTableEstimator(BaseEstimator, ABC):
             with progress(bool(self.verbose), callback) as on_epoch:
                 on_held_out = None if report is None else held_out.append
                 run = Run(notes.append, on_epoch, on_held_out, checkpoint=self.checkpoint)
-                model = table_fit.fit(problem, recipe, run)
+                model = fit(problem, recipe, run)
         for note in (notes := [*given.notes, *notes]):
             warnings.warn(note, stacklevel=2)
         self._hold(replace(model, estimator=given.form))
         if report is not None:
-            from backpass.models import reporting
+            from backpass.report import analysis
 
             name = y if isinstance(y, str) else getattr(y, "name", None)
-            reporting.report(self.model_, held_out[0], self.n_jobs, target=name, notes=notes).save(report)
+            analysis.report(self.model_, held_out[0], self.n_jobs, target=name, notes=notes).save(report)
         return self
 
     def _validation(self, validation: Any, classes: np.ndarray | None, training: Rows) -> Rows:
@@ -163,7 +162,7 @@ class BaseTableEstimator(BaseEstimator, ABC):
         >>> abs(model.attribute([[1.0, 1.0]], baseline=[[0.0, 0.0]]).values.round())
         array([[3., 0.]])
         """
-        from backpass.models.attribution import attribute
+        from backpass.tabular.attribution import attribute
 
         self._check(X)
         return attribute(self.model_, X, output, baseline, self.n_jobs)
@@ -179,7 +178,7 @@ class BaseTableEstimator(BaseEstimator, ABC):
         >>> list(model.report(X[300:], X[300:, 1] + X[300:, 2] / 2).importance)
         ['2', '3', '1']
         """
-        from backpass.models import reporting
+        from backpass.report import analysis
 
         self._check(X)
         Y, target = self._scored(targets_of(X, y)), self.model_.target
@@ -188,7 +187,7 @@ class BaseTableEstimator(BaseEstimator, ABC):
             Y.shape[1:] == wanted, f"y has the shape {np.shape(y)}, unlike the y that the model was fitted to"
         )
         held_out = HeldOut.of(self.model_, X, Y, np.ones(len(Y), bool), self.n_jobs)
-        return reporting.report(self.model_, held_out, self.n_jobs, target=getattr(y, "name", None))
+        return analysis.report(self.model_, held_out, self.n_jobs, target=getattr(y, "name", None))
 
     def _scored(self, y: np.ndarray) -> np.ndarray:
         """Y as `Target` describes it."""
@@ -202,7 +201,7 @@ class BaseTableEstimator(BaseEstimator, ABC):
         >>> from backpass import Regressor
         >>> Regressor(epochs=5).fit({"size": [1.5, 2.5, 4.0, 7.5]}, [3, 5, 8, 15]).to_onnx("sizes.onnx")
         """
-        from backpass.models.exporting import table_graph
+        from backpass.export.graphs import table_graph
 
         check_is_fitted(self)
         table_graph(self.model_).write(path)

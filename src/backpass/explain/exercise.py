@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from backpass.errors import require
-from backpass.explain.spec import MOST_LAYERS, MOST_VALUES, Spec
+from backpass.explain.spec import MAX_LAYERS, MAX_VALUES, Spec
 from backpass.maths.activations import Activation, Exp, Sigmoid, Softmax, activation
 from backpass.maths.architecture import Architecture
 from backpass.maths.losses import LOSSES
@@ -33,10 +33,10 @@ def exercise(
         chosen = [chosen[0]] * (depth - 1) + [chosen[-1]]
     suitable = next(name for name, kind in LOSSES.items() if kind().suits(chosen[-1]))
     architecture = Architecture.of(sizes, chosen, loss or suitable)
-    require(depth <= MOST_LAYERS, f"an exercise has at most {MOST_LAYERS} layers, not {depth}")
+    require(depth <= MAX_LAYERS, f"an exercise has at most {MAX_LAYERS} layers, not {depth}")
     require(
-        max(architecture.parameters, sum(sizes) * examples) <= MOST_VALUES,
-        f"this exercise would hold more than {MOST_VALUES:,} numbers: use fewer units or examples",
+        max(architecture.parameters, sum(sizes) * examples) <= MAX_VALUES,
+        f"this exercise would hold more than {MAX_VALUES:,} numbers: use fewer units or examples",
     )
     random = np.random.default_rng(seed)
     for _ in range(DRAWS):

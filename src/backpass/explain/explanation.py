@@ -30,7 +30,7 @@ SUFFIXES = {
     ".htm": "html",
     ".json": "json",
 }
-MOST_DIGITS = 15  # a float64 holds no more
+MAX_DIGITS = 15  # a float64 holds no more
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -134,8 +134,8 @@ def explain(
     if not isinstance(notation, str) or notation not in NOTATIONS:
         raise unknown("notation", notation, NOTATIONS)
     require(
-        isinstance(digits, Integral) and 0 <= digits <= MOST_DIGITS,
-        f"digits must be a whole number from 0 to {MOST_DIGITS}, not {digits!r}",
+        isinstance(digits, Integral) and 0 <= digits <= MAX_DIGITS,
+        f"digits must be a whole number from 0 to {MAX_DIGITS}, not {digits!r}",
     )
     require(isinstance(after, Integral) and after >= 0, f"after must be a whole number from 0, not {after!r}")
     require(not (symbolic and blank), "symbolic shows no numbers and blank shows the given ones: choose one")

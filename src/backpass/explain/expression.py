@@ -12,11 +12,11 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-MOST_SHOWN = 10  # rows, terms or units: ten classes still show whole
+MAX_SHOWN = 10  # rows, terms or units: ten classes still show whole
 HEAD = 3  # how many come before the gap when there are more
 
 
-def shown(count: int, most: int = MOST_SHOWN) -> list[int | None]:
+def shown(count: int, most: int = MAX_SHOWN) -> list[int | None]:
     """Which of `count` items to show, with None for the gap."""
     return list(range(count)) if count <= most else [*range(max(1, min(HEAD, most - 2))), None, count - 1]
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from backpass.explain.expression import (
     HEAD,
-    MOST_SHOWN,
+    MAX_SHOWN,
     Call,
     Constant,
     Expr,
@@ -78,8 +78,8 @@ def _negated(formula: Expr) -> Expr | None:
 def penalty(q: Quantities) -> Expr:
     shapes = list(enumerate(q.spec.architecture.shapes, 1))
     weights = (q("W", l, s, r) for l, (R, S) in shapes for s, r in product(range(S), range(R)))
-    terms: list[Expr] = [w**2 for _, w in zip(range(MOST_SHOWN + 1), weights, strict=False)]
-    if len(terms) > MOST_SHOWN:
+    terms: list[Expr] = [w**2 for _, w in zip(range(MAX_SHOWN + 1), weights, strict=False)]
+    if len(terms) > MAX_SHOWN:
         terms[HEAD:] = Gap(), q("W", q.L, q.size(q.L) - 1, q.size(q.L - 1) - 1) ** 2
     return q.l2 / op("*", 2, q.count) * Sum("l,j,k", q.notation.symbol("W", "l", "j", "k") ** 2, tuple(terms))
 

@@ -20,14 +20,14 @@ from backpass.maths.losses import loss
 from backpass.maths.propagation import Propagation, Trace, check_objective
 
 KEYS = ("activations", "loss", "reduction", "l2", "learning_rate", "W", "b", "Theta", "X", "Y")
-MOST_BYTES = 32 << 20  # holds 784-128-10 with 1,000 examples at full precision
-MOST_TOML_BYTES = 4 << 20  # its parser is thirty times as slow, and it is written by hand
-MOST_NESTING = 8  # a SPEC needs four levels: the document, W, a layer and a row
-MOST_LAYERS = 64
-MOST_VALUES = 20_000_000  # units times examples; a trace keeps five float64 arrays of that size
+MAX_BYTES = 32 << 20  # holds 784-128-10 with 1,000 examples at full precision
+MAX_TOML_BYTES = 4 << 20  # its parser is thirty times as slow, and it is written by hand
+MAX_NESTING = 8  # a SPEC needs four levels: the document, W, a layer and a row
+MAX_LAYERS = 64
+MAX_VALUES = 20_000_000  # units times examples; a trace keeps five float64 arrays of that size
 # Found before parsing, as tomllib's memory grows with the square of the parts in a.dotted.key.
 DEEP_KEY = re.compile(
-    r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+)""" f"{{{MOST_NESTING}}}"
+    r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+)""" f"{{{MAX_NESTING}}}"
 )
 
 
@@ -61,8 +61,8 @@ class Spec:
             f"each example in Y has {outputs} numbers, but the last layer's units need {sizes[-1]}",
         )
         require(
-            sum(sizes) * m <= MOST_VALUES,
-            f"{m:,} examples through {sum(sizes):,} units are more than {MOST_VALUES:,} values: "
+            sum(sizes) * m <= MAX_VALUES,
+            f"{m:,} examples through {sum(sizes):,} units are more than {MAX_VALUES:,} values: "
             "use fewer examples",
         )
         for name, arrays in ("W", self.W), ("b", self.b), ("X", [self.X]), ("Y", [self.Y]):
@@ -81,17 +81,17 @@ class Spec:
 def read_document(path: str | os.PathLike[str]) -> dict[str, Any]:
     """The keys and values of a JSON or TOML file. Its suffix says which, or else its first character."""
     with Path(path).open("rb") as stream:
-        raw = stream.read(MOST_BYTES + 1)
-    require(len(raw) <= MOST_BYTES, f"{path} is larger than {MOST_BYTES >> 20} MiB: use fewer examples")
+        raw = stream.read(MAX_BYTES + 1)
+    require(len(raw) <= MAX_BYTES, f"{path} is larger than {MAX_BYTES >> 20} MiB: use fewer examples")
     try:
         text = raw.decode(json.detect_encoding(raw))
     except UnicodeDecodeError:
         raise InputError(f"{path} is not text: give a JSON or TOML file, saved as UTF-8") from None
     suffix = Path(path).suffix.lower()
     is_json = suffix == ".json" or (suffix != ".toml" and text.lstrip().startswith("{"))
-    too_deep = f"{path} nests lists or tables more than {MOST_NESTING} deep: a matrix is a list of rows"
+    too_deep = f"{path} nests lists or tables more than {MAX_NESTING} deep: a matrix is a list of rows"
     if not is_json:
-        require(len(raw) <= MOST_TOML_BYTES, f"{path} is over {MOST_TOML_BYTES >> 20} MiB of TOML: use JSON")
+        require(len(raw) <= MAX_TOML_BYTES, f"{path} is over {MAX_TOML_BYTES >> 20} MiB of TOML: use JSON")
         require(not DEEP_KEY.search(text), too_deep)
     try:
         document = json.loads(text) if is_json else tomllib.loads(text)
@@ -100,7 +100,7 @@ def read_document(path: str | os.PathLike[str]) -> dict[str, Any]:
     except ValueError as error:
         raise InputError(f"{path} is not valid {'JSON' if is_json else 'TOML'}: {error}") from None
     require(isinstance(document, dict), f'{path} must hold keys with values, as in {{"X": ...}}')
-    require(not _nests_beyond(document, MOST_NESTING), too_deep)
+    require(not _nests_beyond(document, MAX_NESTING), too_deep)
     return document
 
 
@@ -175,7 +175,7 @@ def _parameters(document: dict[str, Any]) -> tuple[list[np.ndarray], list[np.nda
     )
     name, layers = given[0], document[given[0]]
     require(isinstance(layers, list) and layers, f"{name} must be a list with a matrix for each layer")
-    require(len(layers) <= MOST_LAYERS, f"{name} has {len(layers)} layers, and the most is {MOST_LAYERS}")
+    require(len(layers) <= MAX_LAYERS, f"{name} has {len(layers)} layers, and the most is {MAX_LAYERS}")
     matrices = [_matrix(f"{name}{l}", layer) for l, layer in enumerate(layers, 1)]
     bias_columns = int(name == "Theta")
     for l, (before, matrix) in enumerate(pairwise(matrices), 2):

@@ -11,7 +11,7 @@ from backpass.maths.activations import ACTIVATIONS, Activation, activation
 from backpass.maths.losses import Loss
 
 Activations = str | Activation | Sequence[str | Activation]
-MOST_LAYERS = 1000
+MAX_LAYERS = 1000
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Architecture:
     def __post_init__(self) -> None:
         sizes = list(self.sizes)
         require(len(sizes) >= 2, f"a network needs at least two sizes, its inputs and outputs, not {sizes}")
-        require(len(sizes) <= 1 + MOST_LAYERS, f"a network has at most {MOST_LAYERS:,} layers")
+        require(len(sizes) <= 1 + MAX_LAYERS, f"a network has at most {MAX_LAYERS:,} layers")
         require(min(sizes) >= 1, f"every layer needs at least one unit, but the sizes are {sizes}")
         require(
             len(self.activations) == len(sizes) - 1,

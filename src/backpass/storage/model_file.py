@@ -19,7 +19,7 @@ from backpass.files import replacing
 FORMAT = 1
 KEY = "backpass"  # the only one, since safetensors writes several in a random order
 DTYPES = ("F32", "F64")
-MOST_HEADER_BYTES = 100_000_000  # safetensors reads no more
+MAX_HEADER_BYTES = 100_000_000  # safetensors reads no more
 ENTRY_BYTES = 150  # of the header, at most, for a tensor's name, type, shape and place
 LONGEST_CAUSE = 300  # characters of a message, which may quote the file
 
@@ -50,8 +50,8 @@ def write(record: Record, path: str | os.PathLike[str]) -> None:
     arrays = {name: np.ascontiguousarray(array) for name, array in record.arrays.items()}
     document = {"format": FORMAT, "kind": record.kind, "model": record.details}
     metadata = {KEY: _text(document | {"sha256": _checksum(document, arrays)})}
-    too_large = f"a model file's header holds {MOST_HEADER_BYTES:,} bytes: use fewer columns or categories"
-    require(len(_text(metadata)) + ENTRY_BYTES * len(arrays) <= MOST_HEADER_BYTES, too_large)
+    too_large = f"a model file's header holds {MAX_HEADER_BYTES:,} bytes: use fewer columns or categories"
+    require(len(_text(metadata)) + ENTRY_BYTES * len(arrays) <= MAX_HEADER_BYTES, too_large)
     with replacing(path) as stream:
         stream.write(safetensors.numpy.save(arrays, metadata))
 

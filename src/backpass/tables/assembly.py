@@ -9,8 +9,8 @@ from backpass.errors import InputError, require
 from backpass.tables.columns import Categories, Column, Table, Values
 from backpass.tables.converting import Converter
 from backpass.tables.guessing import Guess, guess, guess_numbers, guess_words
+from backpass.tables.kinds.missing import numeric_markers, stand_in
 from backpass.tables.matching import find, match, name_key
-from backpass.tables.missing import numeric_markers, stand_in
 from backpass.tables.options import ReadOptions
 from backpass.tables.sources import Source, as_written, shown
 

@@ -9,13 +9,13 @@ import polars as pl
 
 from backpass.errors import InputError
 from backpass.tables.columns import Categories, DecimalMark
-from backpass.tables.dates import ISO
+from backpass.tables.files.layout import MAX_FOOTER_ROWS, Layout, footer_start, is_blank
+from backpass.tables.files.records import Block, lines_of, plain_quotes, records
 from backpass.tables.frames import as_text, polars_cells
-from backpass.tables.layout import MOST_FOOTER_ROWS, Layout, footer_start, is_blank
-from backpass.tables.missing import ANYWHERE
-from backpass.tables.numerals import read_numerals
-from backpass.tables.options import MOST_CELL_CHARACTERS, ReadOptions
-from backpass.tables.records import Block, lines_of, plain_quotes, records
+from backpass.tables.kinds.calendar import ISO
+from backpass.tables.kinds.missing import ANYWHERE
+from backpass.tables.kinds.numerals import read_numerals
+from backpass.tables.options import MAX_CELL_CHARACTERS, ReadOptions
 from backpass.tables.sources import Cells
 
 _ISO_FORMATS = {10: "%Y-%m-%d", 16: "%Y-%m-%d{}%H:%M", 19: "%Y-%m-%d{}%H:%M:%S"}
@@ -149,7 +149,7 @@ def read_tidy(block: Block, layout: Layout, options: ReadOptions, decimal: Decim
         bulk = Bulk(data if len(data) - end < 2 else data[:end], layout, decimal, separator, quoted, start)
     except pl.exceptions.PolarsError:
         return None
-    is_tidy = _is_even(bulk, len(above)) and bulk.longest_cell() <= MOST_CELL_CHARACTERS
+    is_tidy = _is_even(bulk, len(above)) and bulk.longest_cell() <= MAX_CELL_CHARACTERS
     return bulk if is_tidy else None
 
 
@@ -162,7 +162,7 @@ def _end_of_rows(data: bytes, separator: str) -> int:
 
 def _has_footer(data: bytes, end: int, layout: Layout, options: ReadOptions) -> bool:
     start = end
-    for _ in range(MOST_FOOTER_ROWS):
+    for _ in range(MAX_FOOTER_ROWS):
         start = max(data.rfind(b"\n", 0, start), 0)
     try:
         last = [

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from backpass.errors import InputError
-from backpass.tables import dates
 from backpass.tables.columns import Categories, Column, DateOrder, DecimalMark, Values, level_key
+from backpass.tables.kinds import calendar as dates
+from backpass.tables.kinds.missing import numeric_markers, without_markers
+from backpass.tables.kinds.numerals import CURRENCIES, Numerals, read_numerals
 from backpass.tables.levels import merged
 from backpass.tables.matching import match
-from backpass.tables.missing import numeric_markers, without_markers
-from backpass.tables.numerals import CURRENCIES, Numerals, read_numerals
 from backpass.tables.options import ReadOptions
 from backpass.tables.sources import Findings, Source, counts, first_of, per_row, shown
 
-MOST_WITNESSES = 8  # date columns asked for the order of day and month
+MAX_WITNESSES = 8  # date columns asked for the order of day and month
 
 
 @dataclass(frozen=True)
@@ -191,7 +191,7 @@ class Converter:
             and any(dates.is_date_or_time(text.strip()) for text in other.levels[:5])
         )
         shown_orders = (
-            _best_orders(other, dates.read_dates(other.levels)) for other in islice(dated, MOST_WITNESSES)
+            _best_orders(other, dates.read_dates(other.levels)) for other in islice(dated, MAX_WITNESSES)
         )
         elsewhere = {best[0] for best in shown_orders if len(best) == 1}
         for order in (elsewhere.pop() if len(elsewhere) == 1 else None, self.column.date_order):

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 
 from backpass.tables.columns import Categories, Column, DecimalMark
-from backpass.tables.layout import Layout, Record, data_rows, find_layout, is_blank
-from backpass.tables.numerals import shown_mark
+from backpass.tables.files.layout import Layout, Record, data_rows, find_layout, is_blank
+from backpass.tables.files.records import Block, head, records, with_separator
+from backpass.tables.kinds.numerals import shown_mark
 from backpass.tables.options import ReadOptions
-from backpass.tables.records import Block, head, records, with_separator
 from backpass.tables.sources import Cells, Source, spellings
 
 # Below this size the csv module is done before polars has been imported.

@@ -7,13 +7,13 @@ from itertools import compress
 
 import numpy as np
 
-from backpass.tables import dates
 from backpass.tables.columns import Categories, Column, Kind, Values
 from backpass.tables.converting import Converter
-from backpass.tables.identifiers import kind_of_words, why_numbers_identify
+from backpass.tables.kinds import calendar as dates
+from backpass.tables.kinds.identifiers import kind_of_words, why_numbers_identify
+from backpass.tables.kinds.missing import without_markers
+from backpass.tables.kinds.numerals import Numerals, is_familiar, read_numerals
 from backpass.tables.levels import clashes, spelling_matters
-from backpass.tables.missing import without_markers
-from backpass.tables.numerals import Numerals, is_familiar, read_numerals
 from backpass.tables.sources import counts, shown, spellings
 
 PROBE = 200  # spellings enough to tell what a column is not

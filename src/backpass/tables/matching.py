@@ -8,7 +8,7 @@ from backpass.errors import InputError, unknown
 from backpass.tables.columns import Column
 from backpass.tables.sources import Source, shown
 
-MOST_NAMES_LISTED = 8
+MAX_NAMES_LISTED = 8
 
 
 def name_key(name: str) -> str:
@@ -63,12 +63,12 @@ def match(source: Source, known: Sequence[Column]) -> list[int | None]:
         return found
     if not known[0].named:
         return _by_position(source, known)
-    listed = ", ".join(map(shown, absent[:MOST_NAMES_LISTED])) + ", ..." * (len(absent) > MOST_NAMES_LISTED)
+    listed = ", ".join(map(shown, absent[:MAX_NAMES_LISTED])) + ", ..." * (len(absent) > MAX_NAMES_LISTED)
     spare = [name for position, name in enumerate(source.names) if position not in found]
     message = f"the model needs the column{'s' * (len(absent) > 1)} {listed}, which the table lacks"
     if spare:
-        message += f" (its other columns are {', '.join(map(shown, spare[:MOST_NAMES_LISTED]))}"
-        message += ", ..." * (len(spare) > MOST_NAMES_LISTED) + ")"
+        message += f" (its other columns are {', '.join(map(shown, spare[:MAX_NAMES_LISTED]))}"
+        message += ", ..." * (len(spare) > MAX_NAMES_LISTED) + ")"
     raise InputError(message)
 
 

@@ -7,14 +7,14 @@ from typing import get_args
 from backpass.errors import require, unknown
 from backpass.tables.columns import DateOrder, DecimalMark
 
-MOST_COLUMNS = 100_000
-MOST_CELL_CHARACTERS = 10_000_000
-MOST_ROW_BYTES = 64 * 2**20
-MOST_EMPTY_ROWS = 2_000_000  # one after another; a spreadsheet can leave half as many
+MAX_COLUMNS = 100_000
+MAX_CELL_CHARACTERS = 10_000_000
+MAX_ROW_BYTES = 64 * 2**20
+MAX_EMPTY_ROWS = 2_000_000  # one after another; a spreadsheet can leave half as many
 # Tables shrink by 3 to 50 times, and a file made to exhaust memory by 1,000 or more.
-MOST_EXPANSION = 200
+MAX_EXPANSION = 200
 FREE_EXPANSION_BYTES = 256 * 2**20
-MOST_SHEET_CELLS = 200_000_000
+MAX_SHEET_CELLS = 200_000_000
 
 SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "whitespace": " "}
 

@@ -18,14 +18,14 @@ from backpass.tables import chunks
 from backpass.tables.chunks import BYTES_PER_CELL, Chunk, Part, Share
 from backpass.tables.columns import Column
 from backpass.tables.decoding import utf8_blocks
-from backpass.tables.files import NO_SHEETS, file_source
+from backpass.tables.files.packing import is_parquet, is_workbook, unpacked
+from backpass.tables.files.records import SEPARATORS
 from backpass.tables.frame_chunks import FramePart, only_chunk
-from backpass.tables.options import MOST_EXPANSION, ReadOptions
-from backpass.tables.packing import is_parquet, is_workbook, unpacked
-from backpass.tables.records import SEPARATORS
+from backpass.tables.options import MAX_EXPANSION, ReadOptions
 from backpass.tables.scratch import View, scratch_file
 from backpass.tables.sources import Source
 from backpass.tables.text_chunks import text_chunks
+from backpass.tables.whole_file import NO_SHEETS, file_source
 
 PIPED_BYTES = 16 * 2**20  # held in memory; more goes to a scratch file
 SURVEYED_BYTES = 2**22  # several of bzip2's blocks, to show how far a file expands
@@ -70,7 +70,7 @@ def is_query(data: object) -> bool:
 
 def _result(query: Any, cleanup: ExitStack) -> Any:
     """One run's rows, as a second run may give others, or the same in another order."""
-    from backpass.tables.parquet import Parquet, sink
+    from backpass.tables.files.parquet import Parquet, sink
 
     rows = chunks.CHUNK_CELLS // max(1, len(query.collect_schema())) + 1
     if (first := query.head(rows).collect(engine="streaming")).height < rows:
@@ -115,13 +115,13 @@ class FilePart:
                 if len(start := start + block) >= SURVEYED_BYTES:
                     break
             size = len(start) * self.size / max(1, file.tell())
-            if size > MOST_EXPANSION * self.size / 2:  # unpacking alone is the quick way to a refusal
+            if size > MAX_EXPANSION * self.size / 2:  # unpacking alone is the quick way to a refusal
                 size = len(start) + sum(map(len, blocks))
         if is_workbook(start) or (is_parquet(start) and not is_plain_parquet):
             return self._one_chunk, 0
         require(self._options.sheet is None, NO_SHEETS)
         if is_parquet(start):
-            from backpass.tables.parquet import Parquet
+            from backpass.tables.files.parquet import Parquet
 
             part = FramePart(self.label, Parquet(self._file, self.size), self.size)
             return part.chunks, part.cells

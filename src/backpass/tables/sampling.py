@@ -13,7 +13,7 @@ from backpass.tables.sources import Source
 
 SAMPLE_ROWS = 200_000
 SAMPLE_CELLS = 6_000_000
-FEWEST_SAMPLE_ROWS = 5_000
+MIN_SAMPLE_ROWS = 5_000
 
 
 class _Picked(NamedTuple):
@@ -43,7 +43,7 @@ class Reservoir:
     keeps_all: bool = False
 
     def add(self, part: int, chunk: Chunk, rows: Any, lines: np.ndarray) -> None:
-        self.size = min(self.size, max(FEWEST_SAMPLE_ROWS, SAMPLE_CELLS // chunk.row_cells))
+        self.size = min(self.size, max(MIN_SAMPLE_ROWS, SAMPLE_CELLS // chunk.row_cells))
         self.heights[part, chunk.number] = height = len(lines)
         keys = np.random.default_rng([self.seed, part, chunk.number]).random(height)
         new = _Picked((part, chunk.number), chunk.form, rows, lines, np.arange(height), keys)

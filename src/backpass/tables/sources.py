@@ -11,7 +11,7 @@ import numpy as np
 
 from backpass.errors import InputError
 from backpass.tables.columns import Categories, Column, DecimalMark
-from backpass.tables.options import MOST_COLUMNS
+from backpass.tables.options import MAX_COLUMNS
 
 # Floats, datetime64, timedelta64 for times of day, or text with each spelling listed once.
 # Text is parsed once per spelling, not once per row.
@@ -19,7 +19,7 @@ Cells = np.ndarray | Categories
 # What the cells show about a column, as values for `Column`'s fields.
 Findings = dict[str, Any]
 
-MOST_CHARACTERS_SHOWN = 60
+MAX_CHARACTERS_SHOWN = 60
 _IN_A_FRAME = {
     "missing": "replace it with NaN",
     "not-missing": "list it in not_missing",
@@ -55,7 +55,7 @@ class Source:
         if not self.is_file:
             return " or ".join(dict.fromkeys(_IN_A_FRAME[name] for name, _ in options))
         return "pass " + " or ".join(
-            f"--{name} {shlex.quote(value[:MOST_CHARACTERS_SHOWN])}" for name, value in options
+            f"--{name} {shlex.quote(value[:MAX_CHARACTERS_SHOWN])}" for name, value in options
         )
 
     def fault(self, position: int, row: int, value: str, cause: str) -> InputError:
@@ -76,12 +76,12 @@ def naming(label: str) -> Iterator[None]:
 
 def shown(text: str) -> str:
     """A user's text in quotes, short enough for a message."""
-    return f'"{text[:MOST_CHARACTERS_SHOWN]}{"..." * (len(text) > MOST_CHARACTERS_SHOWN)}"'
+    return f'"{text[:MAX_CHARACTERS_SHOWN]}{"..." * (len(text) > MAX_CHARACTERS_SHOWN)}"'
 
 
 def check_width(width: int) -> None:
-    if width > MOST_COLUMNS:
-        raise InputError(f"the table has {width:,} columns, and at most {MOST_COLUMNS:,} can be read")
+    if width > MAX_COLUMNS:
+        raise InputError(f"the table has {width:,} columns, and at most {MAX_COLUMNS:,} can be read")
 
 
 def column_names(header: Sequence[str]) -> list[str]:

@@ -23,8 +23,8 @@ from backpass.tables.sources import Findings, Source, naming
 from backpass.tables.tallying import Tally, typed_counts
 
 LARGE_CELLS = 40_000_000  # read whole, this many take about 1.5 GB
-MOST_NOTES = 10  # on the files' layout, which a thousand parts would each repeat
-MOST_IMBALANCE = 1.25  # of the largest share over the mean, for ranks to take whole files
+MAX_NOTES = 10  # on the files' layout, which a thousand parts would each repeat
+MAX_IMBALANCE = 1.25  # of the largest share over the mean, for ranks to take whole files
 
 Gather = Callable[[Any], list[Any]]
 
@@ -75,7 +75,7 @@ def _shares(parts: list[Part], share: Share) -> dict[int, Share]:
     for number in sorted(range(len(parts)), key=lambda number: -sizes[number]):
         owners[number] = int(loads.argmin())
         loads[owners[number]] += sizes[number]
-    if loads.max() <= MOST_IMBALANCE * loads.mean():
+    if loads.max() <= MAX_IMBALANCE * loads.mean():
         return {number: (0, 1) for number in range(len(parts)) if owners[number] == rank}
     return {number: ((rank - number) % ranks, ranks) for number in range(len(parts))}
 
@@ -153,7 +153,7 @@ class Stream:
         source, places = self._pooled(reservoirs, own)
         own_rows, counts = sum(own.heights.values()), None
         del own, reservoirs
-        notes = list(dict.fromkeys(note for notes in all_notes for note in notes))[:MOST_NOTES]
+        notes = list(dict.fromkeys(note for notes in all_notes for note in notes))[:MAX_NOTES]
         with naming(self._label):
             table = assemble(replace(source, notes=tuple(notes)), self._options, known)
             if known is None and self._options.target is not None:
@@ -239,7 +239,7 @@ class Stream:
     def _note(self, part: Part, texts: Sequence[str], notes: list[str]) -> None:
         for text in texts:
             text = text if len(self._parts) == 1 else f"{part.label}: {text}"
-            if text not in notes and len(notes) < MOST_NOTES:
+            if text not in notes and len(notes) < MAX_NOTES:
                 notes.append(text)
 
     def _require_rows(self, rows: int) -> None:

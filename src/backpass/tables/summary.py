@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from backpass.tables.columns import Categories, Column, Table, Values
-from backpass.tables.dates import DAY
-from backpass.tables.missing import numeric_markers, stand_in
+from backpass.tables.kinds.calendar import DAY
+from backpass.tables.kinds.missing import numeric_markers, stand_in
 from backpass.tables.sources import counts, shown
 
 LEVELS_LISTED = 4

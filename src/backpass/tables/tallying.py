@@ -9,12 +9,12 @@ import numpy as np
 
 from backpass.tables.columns import Categories, Column, Values, level_key
 from backpass.tables.converting import Converter
-from backpass.tables.missing import without_markers
+from backpass.tables.kinds.missing import without_markers
 from backpass.tables.options import ReadOptions
 from backpass.tables.sources import Source, spellings
 
-MOST_VALUES = 10_000
-MOST_SPELLINGS = 50_000  # several can be one value
+MAX_VALUES = 10_000
+MAX_SPELLINGS = 50_000  # several can be one value
 
 
 @dataclass
@@ -24,7 +24,7 @@ class Tally:
     overflowed: bool = False
 
     def add(self, cells: Categories, where: Callable[[int], str]) -> None:
-        self.overflowed = max(len(cells.levels), len(self.rows)) > MOST_SPELLINGS
+        self.overflowed = max(len(cells.levels), len(self.rows)) > MAX_SPELLINGS
         if self.overflowed:
             self.rows, self.first = Counter(), {}
             return
@@ -69,4 +69,4 @@ def typed_counts(
     for key, level in zip(keys, written.levels, strict=True):
         if key is not None:
             counts[key] += rows[level]
-    return dict(sorted(counts.items())) if len(counts) <= MOST_VALUES else None
+    return dict(sorted(counts.items())) if len(counts) <= MAX_VALUES else None

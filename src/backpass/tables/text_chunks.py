@@ -11,11 +11,8 @@ import numpy as np
 from backpass.tables import chunks
 from backpass.tables.chunks import BYTES_PER_CELL, Chunk, Share
 from backpass.tables.columns import Column, DecimalMark
-from backpass.tables.grids import block_source, decimal_of
-from backpass.tables.layout import Layout, data_rows, find_layout
-from backpass.tables.missing import BLANKS
-from backpass.tables.options import MOST_ROW_BYTES, ReadOptions
-from backpass.tables.records import (
+from backpass.tables.files.layout import Layout, data_rows, find_layout
+from backpass.tables.files.records import (
     Block,
     endless_row,
     head,
@@ -26,11 +23,14 @@ from backpass.tables.records import (
     whole_rows,
     with_separator,
 )
+from backpass.tables.grids import block_source, decimal_of
+from backpass.tables.kinds.missing import BLANKS
+from backpass.tables.options import MAX_ROW_BYTES, ReadOptions
 from backpass.tables.sources import Source
 
 HEAD_BYTES = 2**20  # nearly always holds the rows that show the layout
 TAIL_BYTES = 2**20  # the last chunk is at least this long, so that a footer is seen with the rows above it
-MOST_CHUNK_BYTES = 24 * 2**20  # parsing takes several times as much memory
+MAX_CHUNK_BYTES = 24 * 2**20  # parsing takes several times as much memory
 
 
 @dataclass(frozen=True)
@@ -79,8 +79,8 @@ class _Text:
 
 
 def _doubled(size: int, block: Block, options: ReadOptions) -> int:
-    if size < MOST_ROW_BYTES:
-        return min(2 * size, MOST_ROW_BYTES)
+    if size < MAX_ROW_BYTES:
+        return min(2 * size, MAX_ROW_BYTES)
     next(records(block._replace(data=whole_lines(block.data)), options), None)  # names an open quote
     raise endless_row(block.line)
 
@@ -92,7 +92,7 @@ def _decide(text: _Text, given: ReadOptions, known: Sequence[Column] | None) -> 
         options = with_separator(block.data if block.is_last else whole_lines(block.data), given)
         grid = records(block if block.is_last else Block(whole_rows(block, options)), options)
         first = head(grid)
-        if block.is_last or (first and (size >= MOST_ROW_BYTES or next(grid, None))):
+        if block.is_last or (first and (size >= MAX_ROW_BYTES or next(grid, None))):
             return find_layout(first, options, known), options
         size = _doubled(size, block, options)
 
@@ -117,7 +117,7 @@ def text_chunks(
         1, len(layout.sample)
     )
     row_cells = max(layout.width, row_bytes // BYTES_PER_CELL)
-    size = min(MOST_CHUNK_BYTES, row_bytes * (chunks.CHUNK_CELLS // row_cells + 1))
+    size = min(MAX_CHUNK_BYTES, row_bytes * (chunks.CHUNK_CELLS // row_cells + 1))
     for number in count():
         block = text.take(size, options)
         if number % ranks == rank:

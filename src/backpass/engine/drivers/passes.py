@@ -105,7 +105,7 @@ def run_stages(
     for stage in range(first_stage, stop_stage):
         if stage == 0:
             if job.data.X and group == 0:
-                fill = job.kernels.expand if job.data.ramps else job.kernels.gather
+                fill = job.kernels.expand if job.data.segments else job.kernels.gather
                 call(fill, job.data, desk, job.layers[0].values, row, stop)
         elif stage == job.last + 1:
             if group == 0:

@@ -8,10 +8,10 @@ from backpass.engine.records import Data, Desk, Matrix
 from backpass.engine.simd.tracer import Tracer, Variable
 from backpass.engine.simd.values import Value
 from backpass.engine.target import PANEL_VECTORS
-from backpass.maths.ramps import FIELDS, ramp
+from backpass.maths.piecewise_linear import FIELDS, segment
 
 ROWS_AHEAD = 4  # shuffled rows come from main memory, and no hardware prefetcher can guess them
-MOST_PREFETCHED = 512  # bytes of a row; the hardware follows a longer one
+MAX_PREFETCHED = 512  # bytes of a row; the hardware follows a longer one
 
 
 def _row_of_X(k: Tracer, data: Data, position: Any) -> Any:
@@ -55,17 +55,17 @@ def gather(k: Tracer, data: Data, desk: Desk, into: Matrix, first: Value, stop: 
 
 
 def expand(k: Tracer, data: Data, desk: Desk, into: Matrix, first: Value, stop: Value) -> None:
-    """As `gather`, with each input a ramp on one column of X. The wider matrix exists only in cache.
+    """As `gather`, with each input a segment on one column of X. The wider matrix exists only in cache.
 
-    A vector of inputs has a vector of each of the ramps' fields. The columns' numbers are among them.
+    A vector of inputs has a vector of each of the segments' fields. The columns' numbers are among them.
     """
     item, vector, lanes, sources = k.target.item, k.target.vector, k.target.lanes, desk.scratch
     for row in k.range(first, stop):
         k.store(sources + 8 * (row - first), here := _row_of_X(k, data, desk.position + row))
-        for offset in k.range(0, np.minimum(data.X_step, MOST_PREFETCHED), 64):
+        for offset in k.range(0, np.minimum(data.X_step, MAX_PREFETCHED), 64):
             k.prefetch(here + offset)
     for column in k.range(0, into.columns, lanes):
-        fields = data.ramps + column * item * len(FIELDS)
+        fields = data.segments + column * item * len(FIELDS)
         places = [k.convert(k.read(fields + lane * item, "real"), "int64") * item for lane in range(lanes)]
         settings = [k.load(fields + index * vector) for index in range(1, len(FIELDS))]
         panel = column // k.target.panel
@@ -75,7 +75,7 @@ def expand(k: Tracer, data: Data, desk: Desk, into: Matrix, first: Value, stop: 
         )
         for row in k.range(first, stop):
             here = k.read(sources + 8 * (row - first), "int64")
-            k.store(out + row * step, ramp(k.load_each([here + place for place in places]), *settings))
+            k.store(out + row * step, segment(k.load_each([here + place for place in places]), *settings))
 
 
 def transpose(

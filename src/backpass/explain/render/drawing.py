@@ -17,7 +17,7 @@ ROW = 58
 TOP, BOTTOM, SIDE = 56, 34, 46  # room for the layers' names above, their sizes below, and numbers beside
 WIDTH = 400  # of a network with few layers; more layers keep NARROWEST between them
 NARROWEST = 66
-MOST_DECIMALS = 4  # that fit under a unit
+MAX_DECIMALS = 4  # that fit under a unit
 
 
 class Unit(NamedTuple):
@@ -80,7 +80,7 @@ class Drawing:
         """What the step finds for each unit, by position, where that is one number."""
         found = dict(_by_unit(step))
         return {
-            n: numerals([found[unit.place]], min(digits, MOST_DECIMALS))[0]
+            n: numerals([found[unit.place]], min(digits, MAX_DECIMALS))[0]
             for n, unit in enumerate(self.units, len(self.edges))
             if unit.place in found
         }

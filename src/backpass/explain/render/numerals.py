@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from backpass.explain.expression import MOST_SHOWN, shown
+from backpass.explain.expression import MAX_SHOWN, shown
 
 MATRIX_WIDTH = 64  # characters: leaves room in 100 for a name, a sign and a function around it
 LARGE = 1e6  # from here on a number has an exponent
@@ -32,7 +32,7 @@ def _with_exponent(x: float, decimals: int) -> str:
 def cells(matrix: np.ndarray | None, shape: tuple[int, ...], digits: int) -> list[list[str]]:
     """The rows to print, with gaps where the matrix is too tall or too wide. None gives blanks."""
     rows = shown(shape[0])
-    for most in range(MOST_SHOWN, 1, -1):
+    for most in range(MAX_SHOWN, 1, -1):
         columns = shown(shape[1], most)
         kept = np.ix_(*([i for i in indices if i is not None] for indices in (rows, columns)))
         if matrix is None:

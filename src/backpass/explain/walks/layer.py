@@ -23,7 +23,7 @@ from backpass.explain.walks import derivations
 from backpass.maths.losses import MatchedLoss
 from backpass.maths.propagation import Trace
 
-MOST_EXAMPLES_WORKED = 3
+MAX_EXAMPLES_WORKED = 3
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class LayerWalk:
         """How many examples get a line or a section of their own."""
         if self.is_symbolic:
             return 1
-        return self.q.m if self.q.m <= MOST_EXAMPLES_WORKED else MOST_EXAMPLES_WORKED - 1
+        return self.q.m if self.q.m <= MAX_EXAMPLES_WORKED else MAX_EXAMPLES_WORKED - 1
 
     def equation(self, kind: str, l: int) -> Equation:
         return computed(self.q(kind, l), formulas.OF[kind](self.q, l))

@@ -1,0 +1,170 @@
+"""Each kind of model as an ONNX graph. docs/export.md describes the inputs and outputs."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from backpass.engine.weights import Weights
+from backpass.export.onnx_graph import TEXT, Graph
+from backpass.maths import piecewise_linear
+from backpass.storage import records
+from backpass.storage.model_file import Record
+from backpass.tables.columns import Column, level_key
+from backpass.tables.frames import from_frame
+from backpass.tables.kinds.missing import ANYWHERE, numeric_markers
+from backpass.tabular.encoding import DAY, FARTHEST, PARTS, Category, Encoding
+from backpass.tabular.model import FLOAT32, TableModel
+from backpass.training.passes import Pass
+
+ASINH_IS_X = 2e-4  # below this, asinh x rounds to x in float32
+USUAL_SPELLINGS = (*sorted(ANYWHERE), "true", "false")
+FORMS = {
+    "number": "number",
+    "category": "category",
+    "date": "seconds since 1970-01-01 UTC",
+    "time": "seconds since midnight",
+}
+
+
+def graph_of(record: Record) -> Graph:
+    """For whatever a model file holds."""
+    if record.kind == "table":
+        return table_graph(TableModel.from_record(record))
+    weights = records.network_from(record.details["architecture"], record.arrays)
+    if record.kind == "network":
+        return network_graph(weights)
+    classes = records.classes_from(record.details, weights.architecture.sizes[-1])
+    return drop_in_graph(weights, classes, record.details["attributes"])
+
+
+def _outputs(weights: Weights, X: Any) -> Any:
+    network = Pass(weights)
+    return network.outputs(network.first_Z(X.T)).T
+
+
+def _bare(weights: Weights) -> tuple[Graph, Any]:
+    weights.require_finite()
+    graph = Graph({"X": (weights.dtype, weights.architecture.sizes[:1])}, weights.dtype)
+    return graph, _outputs(weights, graph.inputs["X"])
+
+
+def network_graph(weights: Weights) -> Graph:
+    graph, A = _bare(weights)
+    graph.output("prediction", A, weights.architecture.sizes[-1:])
+    return graph
+
+
+def drop_in_graph(weights: Weights, classes: np.ndarray | None, attributes: Mapping[str, Any]) -> Graph:
+    multilabel = attributes.get("_label_form", "column") != "column"
+    (graph, A), outputs = _bare(weights), weights.architecture.sizes[-1]
+    if classes is None:
+        _give_numbers(graph, A, outputs, flat=outputs == 1)
+    elif outputs == 1 and not multilabel:
+        _give_classes(graph, np.concatenate([1 - A, A], axis=1), np.resize(classes, 2), multilabel)
+    else:
+        _give_classes(graph, A, classes, multilabel)
+    return graph
+
+
+def table_graph(model: TableModel) -> Graph:
+    encoding, target = model.encoding, model.target
+    if isinstance(encoding, Encoding):
+        types = {c.name: (TEXT if c.kind == "category" else np.float64, ()) for c in encoding.columns}
+        graph = Graph(types, FLOAT32)
+        graph.notes["inputs"] = {column.name: FORMS[column.kind] for column in encoding.columns}
+        matrix = _matrix(graph, encoding)
+    else:
+        graph = Graph({"X": (np.float64, [model.width])}, FLOAT32)
+        matrix = _tamed(graph.inputs["X"] * encoding.factors)
+    each = [
+        _outputs(weights, piecewise_linear.inputs(matrix, segments.array) if segments else matrix).astype(
+            np.float64
+        )
+        for weights, segments in model.members
+    ]
+    each = list(map(target.bounded, each))
+    P = target.predictions(sum(each[1:], start=each[0]) / len(each))
+    if target.classes is None:
+        _give_numbers(graph, P, target.outputs, model.estimator["flat"])
+    else:
+        _give_classes(graph, P, target.classes, target.task == "multilabel")
+    return graph
+
+
+def _give_numbers(graph: Graph, P: Any, outputs: int, flat: bool) -> None:
+    graph.output("prediction", P[:, 0] if flat else P, () if flat else [outputs])
+
+
+def _give_classes(graph: Graph, P: Any, classes: np.ndarray, multilabel: bool) -> None:
+    labels = np.array(records.labels_record(classes)["values"])
+    graph.notes["classes"] = labels.tolist()
+    graph.output("probabilities", P, [len(labels)])
+    if multilabel:
+        graph.output("label", (P > 0.5).astype(np.int64), [len(labels)])
+    else:
+        graph.output(
+            "label", P.argmax(1).choose(labels.astype(TEXT) if labels.dtype.kind == "U" else labels), ()
+        )
+
+
+def _tamed(z: Any) -> Any:
+    """asinh, correctly rounded to float32. A runtime's is looser, and a steep segment magnifies that."""
+    bounded: Any = np.minimum(np.maximum(z, -FARTHEST), FARTHEST)
+    x = bounded.astype(FLOAT32).astype(np.float64)
+    size = np.log(abs(x) + np.sqrt(x * x + 1))
+    return np.where(abs(x) < ASINH_IS_X, x, np.copysign(size, x)).astype(FLOAT32)
+
+
+def _matrix(graph: Graph, encoding: Encoding) -> Any:
+    """`Encoding.matrix`, from the graph's inputs."""
+    columns, numbers, blocks = {column.name: column for column in encoding.columns}, encoding.numbers, []
+    if numbers:
+        parts = [_part(graph.inputs[n.column], columns[n.column], n.part)[:, None] for n in numbers]
+        x = np.concatenate(parts, axis=1)
+        centre, spread, fill = np.array([(n.centre, n.spread, n.fill) for n in numbers]).T
+        missing = np.isnan(x)
+        blocks.append(_tamed((np.where(missing, fill, x) - centre) / spread))
+        if flagged := [index for index, number in enumerate(numbers) if number.flagged]:
+            blocks.append(missing.astype(FLOAT32)[:, flagged])
+    codes = [graph.inputs[c.column].coded(_codes(columns[c.column], c)) for c in encoding.categories]
+    blocks += [code.astype(FLOAT32)[:, None] for code in codes]
+    blocks += [
+        code.choose(category.statistics.astype(FLOAT32))
+        for code, category in zip(codes, encoding.categories, strict=True)
+        if category.statistics.size
+    ]
+    return np.concatenate(blocks, axis=1)
+
+
+def _part(x: Any, column: Column, part: str) -> Any:
+    for marker in numeric_markers(column.missing) if column.kind == "number" else ():
+        x = np.where(x == marker, np.nan, x)
+    if part not in ("day_of_month", "day_of_year"):
+        return PARTS[part](x)
+    # ONNX has no calendar. This is Howard Hinnant's civil_from_days, whose years begin in March.
+    day = (x // DAY + 719_468) % 146_097
+    year = (day - day // 1_460 + day // 36_524 - day // 146_096) // 365
+    since_march = day - (365 * year + year // 4 - year // 100)
+    if part == "day_of_month":
+        return since_march - (153 * ((5 * since_march + 2) // 153) + 2) // 5
+    leap = (year % 4 == 0) & ((year % 100 != 0) | (year == 0))
+    return np.where(since_march >= 306, since_march - 306, since_march + 59 + leap)
+
+
+def _codes(column: Column, category: Category) -> dict[str, int]:
+    """ONNX compares strings exactly, so the likely spellings are listed, each read as `predict` reads it."""
+    known = [level for level in category.levels if level is not None]
+    spellings = list(dict.fromkeys(_spellings([*known, *USUAL_SPELLINGS, *column.missing])))
+    table = from_frame({column.name: spellings}, known=[replace(column, named=True)])
+    [codes] = Encoding((column,), (), (category,)).codes(table.values)
+    return {text: code for text, code in zip(spellings, codes.tolist(), strict=True) if code >= 0 or not text}
+
+
+def _spellings(labels: list[str]) -> Iterator[str]:
+    for label in labels:
+        key = level_key(label)
+        for text in label, key, label.lower(), label.upper(), label.title(), label.capitalize():
+            yield from (text, f" {text}", f"{text} ")
+        yield f"{key}.0" if key.lstrip("-").isdecimal() else f"{label}."

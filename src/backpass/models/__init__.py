@@ -1,1 +1,0 @@
-"""The bare network and the fitted table model, free of scikit-learn."""

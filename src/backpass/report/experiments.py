@@ -1,0 +1,121 @@
+"""Experiments on a table model: shuffling a column, setting it, and looking inside the layers."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from backpass.engine.examples import Inputs, is_sparse
+from backpass.engine.predictor import predict
+from backpass.maths import piecewise_linear
+from backpass.maths.activations import Activation
+from backpass.maths.propagation import Trace
+from backpass.report.findings import Layer, loss_key
+from backpass.tabular.held_out import HeldOut
+from backpass.tabular.model import FLOAT32, TableModel, scores
+from backpass.training.passes import one_thread, whole_pass
+
+MAX_SHUFFLED = 40  # columns; in a wider table, those to which the loss is most sensitive
+WORK = 1e10  # rows times weights in all the shuffles: about a third of a second
+MIN_ROWS, MAX_ROWS = 200, 4000
+MAX_CELLS = 8_000_000  # of the sample, which is dense
+MAX_SHUFFLES = 5  # of a column, where there are few rows
+TRACED_ROWS = 500
+SET_ROWS = 250
+FLAT = 0.05  # of an activation's slope at 0
+FAR = 30.0  # an activation that is flat this far out on both sides can saturate
+
+
+class Probe:
+    """A sample of the held-out rows. Each is only ever predicted by the members that did not train on it."""
+
+    def __init__(self, model: TableModel, held_out: HeldOut, n_jobs: int | None) -> None:
+        self._model, self._n_jobs, self._random = model, n_jobs, np.random.default_rng(0)
+        self._places = model.column_places
+        row_work = held_out.judges.mean(axis=0) @ [m.weights.architecture.parameters for m in model.members]
+        affordable = WORK / row_work / min(MAX_SHUFFLED, len(np.unique(self._places)))
+        self._rows = min(int(np.clip(affordable, MIN_ROWS, MAX_ROWS)), max(2, MAX_CELLS // model.width))
+        # A class that the model does not know has the same loss whatever is done.
+        known: Any = np.flatnonzero(held_out.Y >= 0) if held_out.Y.ndim == 1 else []
+        chosen = self._random.permutation(known if len(known) else len(held_out.Y))[: self._rows]
+        self.rows, self._judges = held_out.rows[chosen], held_out.judges[chosen]
+        self._Y = held_out.Y[chosen]
+        self._weights = held_out.weights[chosen]
+        matrix = held_out.matrix[self.rows]
+        self._matrix = matrix.toarray() if is_sparse(matrix) else matrix
+        self._sensitivity = np.zeros(len(model.column_names))
+        with one_thread():
+            self.layers = self._look_inside()
+
+    def _predicted(self, matrix: np.ndarray, judges: np.ndarray) -> np.ndarray:
+        model = self._model
+        inputs, total = Inputs(matrix, model.width, FLOAT32), np.zeros((len(matrix), model.target.outputs))
+        for (weights, segments), among in zip(model.members, judges.T, strict=True):
+            if len(rows := np.flatnonzero(among)):
+                A = predict(weights, inputs, segments, rows=rows, n_jobs=self._n_jobs)
+                total[rows] += model.target.bounded(A)
+        return model.target.predictions(total / judges.sum(axis=1, keepdims=True))
+
+    def _look_inside(self) -> list[Layer]:
+        """Also notes each column's sensitivity: the first-order change in a row's loss from a shuffle."""
+        model, matrix, seen = self._model, self._matrix[:TRACED_ROWS], []
+        Y = model.target.for_network(self._Y[:TRACED_ROWS])
+        architecture = model.members[0].weights.architecture  # members of another shape have other layers
+        for weights, segments in model.members:
+            X = piecewise_linear.inputs(matrix, segments.array) if segments else matrix
+            t, slopes = whole_pass(weights, X, Y)
+            sources = self._places[segments.array[0].astype(int)] if segments else self._places
+            changes = np.abs(slopes.T * (np.roll(X, 1, axis=0) - X)).sum(axis=0)
+            self._sensitivity += np.bincount(sources, changes, len(self._sensitivity))
+            own = weights.architecture
+            if (own.sizes[1:], own.activations) == (architecture.sizes[1:], architecture.activations):
+                seen.append([_health(t, l, g) for l, g in enumerate(own.activations, 1)])
+        return [
+            Layer(units, g.name, *(None if np.isnan(x) else x for x in means))  # type: ignore[arg-type]
+            for units, g, means in zip(
+                architecture.sizes[1:], architecture.activations, np.mean(seen, axis=0).tolist(), strict=True
+            )
+        ]
+
+    def importance(self) -> dict[str, float]:
+        """The rise in the loss when all that comes from one of the table's columns is shuffled."""
+        count, names, used = len(self._matrix), self._model.column_names, np.unique(self._places)
+        again = np.tile(np.arange(count), np.clip(self._rows // count, 1, MAX_SHUFFLES))
+        donors = np.concatenate([self._random.permutation(count) for _ in range(len(again) // count)])
+        matrix, judges, Y, weights = (x[again] for x in (self._matrix, self._judges, self._Y, self._weights))
+
+        def loss() -> float:
+            found = scores(self._model.target, Y, self._predicted(matrix, judges), weights)["model"]
+            return found[loss_key(found)] or 0.0
+
+        before, rises = loss(), {}
+        for place in used[np.argsort(-self._sensitivity[used], kind="stable")[:MAX_SHUFFLED]]:
+            block = self._matrix[:, columns := np.flatnonzero(self._places == place)]
+            matrix[:, columns] = block[donors]
+            rises[names[place]] = loss() - before
+            matrix[:, columns] = block[again]
+        return dict(sorted(rises.items(), key=lambda pair: -pair[1]))
+
+    def with_values_of(self, name: str, donors: Sequence[int] | np.ndarray) -> Iterator[np.ndarray]:
+        """The mean prediction when every row has the value that each of these rows has in one column."""
+        count = min(SET_ROWS, self._rows // 4 + 1)
+        columns = np.flatnonzero(self._places == self._model.column_names.index(name))
+        matrix = np.tile(self._matrix[:count], (len(donors), 1, 1))
+        matrix[:, :, columns] = self._matrix[donors][:, None, columns]
+        P = self._predicted(np.concatenate(matrix), np.tile(self._judges[:count], (len(donors), 1)))
+        return (np.average(part, axis=0, weights=self._weights[:count]) for part in np.split(P, len(donors)))
+
+
+def _health(t: Trace, l: int, g: Activation) -> tuple[Any, ...]:
+    """A `Layer`'s numbers, with NaN for None. An output may rightly be flat, so only hidden units count."""
+    sizes = [np.sqrt(np.mean(np.square(x, dtype=float))) for x in (t.W[l], t.dW[l])]
+    dead = np.nan
+    saturated = np.nan
+    if l < t.L:
+        z = np.array([-FAR, 0, FAR])
+        left, middle, right = np.abs(g.slope(z, g.value(z)))
+        if g.makes_zeros:
+            dead = float(np.mean(~t.slope[l].any(axis=1)))
+        if max(left, right) < FLAT * middle:
+            saturated = float(np.mean(np.abs(t.slope[l]) < FLAT * middle))
+    return *sizes, dead, saturated

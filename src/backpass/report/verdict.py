@@ -1,0 +1,127 @@
+"""What a report says first: how good the model is, and what looks wrong."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from backpass.report.findings import Findings, loss_key, score_name
+from backpass.wording import figure, short
+
+NAME = 60  # characters
+LEAST_SKILL = 0.02  # the share of the constant's loss that a model must remove to count as better
+FEW_ROWS = 100
+RISE = 0.1  # of the validation loss above its lowest
+GAP = 0.25  # between the validation and training losses, as a share of the first epoch's
+STILL_FALLING = 0.02  # of the validation loss, over the last tenth of the epochs
+FEW_EPOCHS = 5  # with fewer, any fall counts
+NOTICEABLE = 0.01  # of the first epoch's loss; a smaller change is noise near a perfect fit
+SHIFT = 1.5  # the factor between the loss on new rows and in training that sampling seldom gives
+MAX_IDLE = 0.5  # of a layer, dead or saturated
+MIN_CLASS_ROWS = 5
+
+
+def skill(findings: Findings) -> float | None:
+    """The share of the constant prediction's loss that the model removes."""
+    key = loss_key(findings.scores["model"])
+    ours, constant = findings.scores["model"][key], findings.scores["baseline"][key]
+    return 1 - ours / constant if constant and ours is not None else None
+
+
+def headline(findings: Findings) -> str:
+    ours, constant, gain = findings.scores["model"], findings.scores["baseline"], skill(findings)
+    rows = f"{findings.scores['rows']:,} {'held-out ' * findings.from_training}rows"
+    rows += " (as weighted)" * bool(np.ptp(findings.weights))
+    if findings.task == "regression":
+        text = f"On {rows} the model is off by {figure(ours['mae'])} on average, against "
+        text += f"{figure(constant['mae'])} for a constant prediction."
+    else:
+        text = f"The model gets {ours['accuracy']:.1%} of {rows} right, against {constant['accuracy']:.1%} "
+        text += "for always giving the commonest answer."
+    if gain is None:
+        return text
+    direction = "lower" if gain >= 0 else "higher"
+    return f"{text} Its {score_name(loss_key(ours))} is {np.floor(100 * abs(gain)):,.0f}% {direction}."
+
+
+def warnings(findings: Findings) -> list[str]:
+    """The gravest come first."""
+    return [text for check in (_scores, _training, _classes, _layers) for text in check(findings)]
+
+
+def _scores(findings: Findings) -> Iterator[str]:
+    for name in findings.giveaways:
+        yield (
+            f'The column "{short(name, NAME)}" gives the target away: it settles the answer almost by '
+            "itself. If it is not known when a prediction is needed, drop it and train again."
+        )
+    if (gain := skill(findings)) is not None and gain < LEAST_SKILL:
+        yield (
+            "The model is no better than a constant prediction. The columns may say little about the target."
+        )
+    if (rows := findings.scores["rows"]) < FEW_ROWS:
+        yield f"The scores rest on only {rows} row(s), so other rows may give quite different ones."
+    key = loss_key(findings.scores["model"])
+    now, then = findings.scores["model"][key], findings.summary["metrics"]["model"][key]
+    if not findings.from_training and rows >= FEW_ROWS and now and then:
+        beside = (
+            f"The {score_name(key)} is {figure(now)} here and was {figure(then)} on held-out training rows."
+        )
+        if now > SHIFT * then:
+            yield f"{beside} These rows may differ from those that the model learned from."
+        elif then > SHIFT * now:
+            yield f"{beside} If the model was trained on these rows, the scores flatter it."
+
+
+def _training(findings: Findings) -> Iterator[str]:
+    summary = findings.summary
+    training, validation = np.array([summary["training_loss"], summary["validation_loss"]], float)
+    epochs, planned = len(training), summary["planned_epochs"]
+    if epochs < planned:
+        yield (
+            f"Training was stopped after {epochs} of {planned} epochs, before the learning rate "
+            "had come down."
+        )
+    if np.isnan(validation).any():
+        return
+    last, lowest, noticeable = validation[-1], validation.min(), NOTICEABLE * training[0]
+    if last - lowest > max(RISE * lowest, noticeable):
+        yield (
+            f"The later epochs overfit: the validation loss was lowest at epoch {validation.argmin() + 1} "
+            f"of {epochs}. Each network is kept as it was before its own loss rose, "
+            "but more rows or dropout may do better."
+        )
+    elif last > 2 * training[-1] and last - training[-1] > GAP * training[0]:
+        yield (
+            f"The networks overfit: the loss is {figure(training[-1])} on their training rows and "
+            f"{figure(last)} "
+            "on others. The scores allow for that, but more rows or dropout may do better."
+        )
+    earlier = validation[-1 - max(1, epochs // 10)] if epochs > 1 else np.inf
+    is_falling = epochs < FEW_EPOCHS or earlier - last > max(STILL_FALLING * last, noticeable)
+    if epochs == planned and last == lowest and is_falling:
+        yield (
+            f"Training ended too early: the validation loss was still falling at epoch {epochs}. "
+            "Try more epochs."
+        )
+
+
+def _classes(findings: Findings) -> Iterator[str]:
+    if findings.task != "classification":
+        return
+    Y, count = findings.Y, len(findings.classes)
+    if strangers := np.count_nonzero(Y < 0):
+        yield f"{strangers:,} row(s) have a class that the model does not know, and count as wrong."
+    actual, given = (np.bincount(x, minlength=count) for x in (Y[Y >= 0], findings.predicted.argmax(axis=1)))
+    if len(ignored := np.flatnonzero((actual >= MIN_CLASS_ROWS) & (given == 0))):
+        listed = ", ".join(f'"{short(findings.classes[code], NAME)}"' for code in ignored[:5])
+        more = f" or {len(ignored) - 5:,} more" if len(ignored) > 5 else ""
+        yield (
+            f"The model never predicts {listed}{more}. Use its probabilities, or train with balanced classes."
+        )
+
+
+def _layers(findings: Findings) -> Iterator[str]:
+    for state in "dead", "saturated":
+        shares = [getattr(layer, state) or 0 for layer in findings.layers]
+        if max(shares) > MAX_IDLE and findings.shuffled_rows >= FEW_ROWS:  # few rows turn few units on
+            yield f"Layer {np.argmax(shares) + 1} is {max(shares):.0%} {state}. Try a lower learning rate."

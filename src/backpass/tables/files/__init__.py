@@ -1,0 +1,1 @@
+"""From bytes to cells: delimited text, workbooks and Parquet. Also the writing of results."""

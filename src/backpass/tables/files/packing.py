@@ -1,0 +1,87 @@
+"""A file's contents without their compression, a block at a time."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any
+
+from backpass.errors import InputError, require
+from backpass.tables.options import FREE_EXPANSION_BYTES, MAX_EXPANSION
+
+BLOCK_BYTES = 2**22
+_COMPRESSED: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh[1-9]1AY": bz2, rb"\xfd7zXZ": lzma}
+_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError, ValueError)
+_WORKBOOK_PARTS = ("xl/workbook.xml", "xl/workbook.bin", "content.xml")
+_ZIP, _OLD_WORKBOOK = b"PK\3\4", b"\xd0\xcf\x11\xe0"
+
+
+def is_workbook(contents: bytes) -> bool:
+    return contents.startswith((_ZIP, _OLD_WORKBOOK))
+
+
+def is_parquet(contents: bytes) -> bool:
+    return contents.startswith(b"PAR1") and b"\0" in contents
+
+
+def check_expansion(size: int, packed_size: int, advice: str = ": unpack it first if that is right") -> None:
+    require(
+        size <= max(FREE_EXPANSION_BYTES, MAX_EXPANSION * packed_size),
+        f"the file expands to more than {MAX_EXPANSION} times its size{advice}",
+    )
+
+
+def unpacked(file: IO[bytes]) -> Iterator[bytes]:
+    """The table's bytes. A workbook stays the archive that it is."""
+    with _as_damage():
+        stream, size = _contents(file), 0
+        while block := stream.read(BLOCK_BYTES):
+            size += len(block)
+            check_expansion(size, file.tell())
+            yield block
+
+
+@contextmanager
+def _as_damage() -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        raise InputError(f"the compressed file is damaged or cut short ({error}): fetch it again") from None
+
+
+def _start(file: IO[bytes]) -> bytes:
+    file.seek(0)
+    start = file.read(8)
+    file.seek(0)
+    return start
+
+
+def _contents(file: IO[bytes]) -> IO[bytes]:
+    packed_size, stream = file.seek(0, io.SEEK_END), file
+    start = _start(file)
+    for signature, module in _COMPRESSED.items():
+        if re.match(signature, start):
+            stream = module.open(file)
+    if _start(stream).startswith(_ZIP):
+        archive = zipfile.ZipFile(stream)
+        check_expansion(sum(entry.file_size for entry in archive.infolist()), packed_size)
+        names = [
+            name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")
+        ]
+        if not any(name in _WORKBOOK_PARTS for name in names):
+            require(len(names) == 1, f"the archive holds {len(names)} files: unpack the one with the table")
+            member = archive.open(names[0])
+            require(not is_workbook(_start(member)), "the archive holds a workbook or an archive: unpack it")
+            return member
+        from backpass.tables.files.sheets import check_extents
+
+        check_extents(archive)
+        stream.seek(0)
+    return stream

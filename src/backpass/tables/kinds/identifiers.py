@@ -1,0 +1,58 @@
+"""Telling identifiers and free text from features. In doubt a column stays a feature."""
+
+import re
+
+import numpy as np
+
+from backpass.tables.columns import Categories, Kind
+
+MIN_ROWS = 20  # in a smaller table any column can be unique by chance
+MIN_ROWS_IF_NAMED = 5
+NEARLY_ALL = 0.95
+_ID_NAME = re.compile(
+    r"(.* )?(id|uid|uuid|guid|no|nr)|id .*|#|index|idx|instant|serial|key|row ?(id|num|number|index|names?)?"
+    r"|(customer|user|order|passenger|patient)id|unnamed \d+|index level \d+"
+    r"|(account|case|customer|employee|invoice|order|record|serial) (number|num)"
+)
+_MEASURE_NAME = re.compile(
+    r"\b(x|t|n|time|year|yr|quarter|month|week|day|date|hour|minute|second|period|step|epoch|cycle|trial"
+    r"|age|rank|size|count|dose|level|depth|length|distance|price)s?\b"
+)
+
+
+def _words(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+
+
+def why_numbers_identify(name: str, values: np.ndarray, row_numbers: np.ndarray | None) -> str:
+    """Why these numbers are an identifier, or nothing if they may be a measurement.
+
+    `row_numbers` says where the rows of a sample lie.
+    """
+    first = values[:MIN_ROWS_IF_NAMED].tolist()
+    if len(set(first)) < MIN_ROWS_IF_NAMED or not all(value.is_integer() for value in first):
+        return ""
+    words = _words(name)
+    named = _ID_NAME.fullmatch(words)
+    start, steps = (0, 1) if row_numbers is None else (row_numbers[0], np.diff(row_numbers))
+    could_count = first[0] - start in (0, 1) and len(values) >= MIN_ROWS and not _MEASURE_NAME.search(words)
+    if (named or could_count) and (np.diff(values) == steps).all():
+        return "it numbers the rows"
+    if named and (values == np.floor(values)).all() and (np.diff(np.sort(values)) > 0).all():
+        return "it is named as an identifier and differs in every row"
+    return ""
+
+
+def kind_of_words(name: str, cells: Categories) -> tuple[Kind, str]:
+    """Whether a column of words is a category, an identifier or free text, and why."""
+    filled, distinct = int(np.count_nonzero(cells.codes >= 0)), len(cells.levels)
+    named = bool(_ID_NAME.fullmatch(_words(name)))
+    if filled < (MIN_ROWS_IF_NAMED if named else MIN_ROWS):
+        return "category", ""
+    sample = cells.levels[:: distinct // 200 + 1]
+    words = sum(len(level.split()) for level in sample) / len(sample)
+    if distinct >= NEARLY_ALL * filled:
+        return "id" if named or words < 1.5 else "text", "nearly every row has its own value"
+    if words >= 2.5 and distinct > max(filled / 2, 100):
+        return "text", "it holds phrases that seldom repeat"
+    return "category", ""

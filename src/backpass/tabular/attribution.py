@@ -1,0 +1,143 @@
+"""Each column's part in a prediction, by integrated gradients (Sundararajan et al. 2017, arXiv 1703.01365).
+
+The path is the straight line from the baseline row to the row among a member's own inputs, where a category
+is a set of marks and a threshold is a short step. An input's part then belongs to the column it came from.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from backpass.engine.weights import Weights
+from backpass.errors import require, unknown
+from backpass.maths import piecewise_linear
+from backpass.tables.columns import Categories, Table, Values
+from backpass.tabular.encoding import Encoding
+from backpass.tabular.model import TableModel, encoded
+from backpass.tabular.target import Target
+from backpass.training.passes import Pass, one_thread
+from backpass.wording import cell
+
+STEPS = (12, 48, 192)  # along the path; a row goes on to the next count while its sum is out,
+TOLERANCE = 0.02  # by more than this share of its parts' total size
+NEGLIGIBLE = 1e-5  # of a network's output: about what float32 resolves
+CHUNK_POINTS = 384  # on paths at a time, so that a layer's numbers stay in cache
+CHUNK_CELLS = 1 << 20
+DATES = -62_135_596_800, 253_402_300_799  # the first and the last second that Python can write
+
+
+@dataclass(frozen=True, eq=False)
+class Attribution:
+    """`values[i, j]` is how much `columns[j]` moves row i from `baseline[i]` to `prediction[i]`.
+
+    `values` is rows x columns, and sparse if the model was trained on a sparse matrix. `output[i]` is the
+    class whose probability is explained, or the number of the output. `baseline_row` is the typical row as a
+    dict of columns, which `predict` takes; it is None if another was given, or if it is the row of zeros.
+    """
+
+    values: Any
+    columns: list[str]
+    prediction: np.ndarray
+    baseline: np.ndarray
+    output: np.ndarray
+    baseline_row: dict[str, Any] | None
+
+
+def attribute(
+    model: TableModel, data: Any, output: Any = None, baseline: Any = None, n_jobs: int | None = None
+) -> Attribution:
+    from scipy import sparse
+
+    encoding, target, names, shown = model.encoding, model.target, model.column_names, None
+    if baseline is None and isinstance(encoding, Encoding):
+        baseline, shown = _typical_row(encoding)
+    elif baseline is None:
+        baseline = sparse.csr_array((1, model.width))
+    matrix, start = encoded(encoding, data), encoded(encoding, baseline)
+    require(start.shape[0] == 1, f"baseline must be one row, and it has {start.shape[0]}")
+    P, at_start = model.predict_encoded(matrix, n_jobs), model.predict_encoded(start)[0]
+    chosen = _chosen(target, P, output)
+    units, factors = chosen, np.broadcast_to(target.scale, P.shape[1:])[chosen]
+    if P.shape[1] > target.outputs:  # two classes share one unit
+        units, factors = 0 * chosen, 2.0 * chosen - 1
+
+    is_dense, places = isinstance(encoding, Encoding), model.column_places
+    sources = [places[segments.array[0].astype(int)] if segments else places for _, segments in model.members]
+    owners = [sparse.eye_array(len(names), format="csr")[columns] for columns in sources]
+    step, blocks = max(1, CHUNK_CELLS // max(map(len, sources))), [np.empty((0, len(names)))]
+    for first in range(0, len(P), step):
+        rows = slice(first, first + step)
+        ends = [x if is_dense else x.toarray() for x in (start, matrix[rows])]
+        total = 0
+        with one_thread():
+            for (weights, segments), owner in zip(model.members, owners, strict=True):
+                origin, X = [piecewise_linear.inputs(x, segments.array) for x in ends] if segments else ends
+                total += _integrated(weights, target, origin, X, units[rows], owner)
+        block = total * factors[rows, None] / len(model.members) + 0.0  # which turns -0 into 0
+        blocks.append(block if is_dense else sparse.csr_array(block))
+    values = np.concatenate(blocks) if is_dense else sparse.vstack(list(map(sparse.csr_array, blocks)), "csr")
+    labels = chosen if target.classes is None else target.classes[chosen]
+    return Attribution(values, names, P[np.arange(len(P)), chosen], at_start[chosen], labels, shown)
+
+
+def _chosen(target: Target, P: np.ndarray, output: Any) -> np.ndarray:
+    """For each row, the column of P to explain."""
+    if output is None:
+        several = target.task == "regression" and P.shape[1] > 1
+        require(not several, f"the model predicts {P.shape[1]} numbers: choose one, as in output=0")
+        return P.argmax(axis=1)
+    known = list(range(P.shape[1])) if target.classes is None else target.classes.tolist()
+    if output not in known:
+        raise unknown("output" if target.classes is None else "class", output, map(str, known))
+    return np.full(len(P), known.index(output))
+
+
+def _typical_row(encoding: Encoding) -> tuple[Table, dict[str, Any]]:
+    """Each number's median and each category's commonest level: typed, and as a user would write them."""
+    medians = {number.column: number.fill for number in encoding.numbers if number.part == "value"}
+    commonest = {category.column: next(iter(category.levels), None) for category in encoding.categories}
+    values: dict[str, Values] = {}
+    shown: dict[str, Any] = {}
+    for column in encoding.columns:
+        if (name := column.name) in commonest:
+            level = commonest[name]
+            values[name] = Categories(np.array([-1 if level is None else 0], np.int32), [level or ""])
+            shown[name] = [level]
+        else:
+            value = float(medians[name] if column.kind == "number" else np.floor(medians[name]))
+            is_written = column.kind != "date" or DATES[0] <= value <= DATES[1]
+            require(is_written, f"the typical {name!r} is not in the years 1 to 9999: give a baseline row")
+            values[name] = np.array([value])
+            shown[name] = [value if column.kind == "number" else cell(column.kind, value)]
+    return Table(encoding.columns, values, 1), shown
+
+
+def _integrated(
+    weights: Weights, target: Target, origin: np.ndarray, X: np.ndarray, units: np.ndarray, owner: Any
+) -> np.ndarray:
+    """One network's parts, rows x columns. `owner` is inputs x columns, with a 1 where an input belongs."""
+    network, rows = Pass(weights), np.arange(len(X))
+    # The first layer is linear, so the path is followed in Z[1] and the wide product is taken once a row.
+    Z0, Z1 = network.first_Z(origin.T), network.first_Z(X.T)
+    A0, A1 = (network.outputs(Z).T.astype(float) for Z in (Z0, Z1))
+    change, within = (bound(A1)[rows, units] - bound(A0)[0, units] for bound in (np.asarray, target.bounded))
+    parts = np.zeros((len(X), owner.shape[1]))
+    for steps in STEPS:
+        chunks = np.array_split(rows, len(rows) * steps // CHUNK_POINTS + 1)
+        dZ = np.hstack([_mean_dZ(network, Z0, Z1[:, chunk], units[chunk], steps) for chunk in chunks])
+        parts[rows] = (network.input_slopes(dZ).T * (X[rows] - origin)) @ owner
+        gap, size = change - parts.sum(axis=1), np.abs(parts).sum(axis=1)
+        rows = np.flatnonzero(np.abs(gap) > TOLERANCE * size + NEGLIGIBLE)
+        if not len(rows):
+            break
+    # What the sum over steps still misses is shared in proportion, so that the parts add up.
+    parts += np.abs(parts) * (gap / np.where(size > 0, size, 1))[:, None]
+    return parts * np.divide(within, change, out=np.ones_like(change), where=within != change)[:, None]
+
+
+def _mean_dZ(network: Pass, Z0: np.ndarray, Z1: np.ndarray, units: np.ndarray, steps: int) -> np.ndarray:
+    shares = ((np.arange(steps) + 0.5) / steps).astype(Z1.dtype)[:, None]
+    path = Z0[:, None] + shares * (Z1 - Z0)[:, None]
+    network.outputs(path.reshape(len(path), -1))
+    return network.first_dZ(np.tile(units, steps)).reshape(path.shape).mean(axis=1)

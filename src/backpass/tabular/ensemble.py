@@ -1,0 +1,112 @@
+"""A group of members, trained side by side: on this machine's threads, or wherever joblib sends them.
+
+A member's numbers depend on it alone, so the result is the same for any number of threads or machines.
+"""
+
+import math
+import sys
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from backpass.tabular.blocks import Blocks, InMemory
+from backpass.tabular.checkpoint import Checkpoint
+from backpass.tabular.member import Member, State, Trained
+
+REMOTE_STAGES = 4  # a cluster's members come back this often, for the progress and the checkpoint
+
+Key = tuple[int, int]  # a trial, and a member of it
+
+
+class Epoch(NamedTuple):
+    """Mean losses over the members, in the units that the networks see."""
+
+    number: int  # from 1
+    epochs: int
+    training_loss: float
+    validation_loss: float
+    share: float = 1.0  # of this epoch that is done
+    trial: int = 0  # from 1, in a search
+
+
+class Job(Protocol):
+    """What makes the members. It is pickled to go to another machine."""
+
+    @property
+    def blocks(self) -> Blocks: ...
+
+    def member(self, key: Key, n_jobs: int | None) -> Member: ...
+
+
+def epoch_at(members: Sequence[Trained], turn: int, blocks: int) -> Epoch:
+    """The epoch as it stood after a turn."""
+    number, index = divmod(turn, blocks)
+    losses = np.mean([m.losses[turn - index : turn + 1] for m in members if len(m.losses) > turn], axis=0)
+    epochs = max(member.epochs for member in members)
+    return Epoch(number + 1, epochs, float(losses[:, 0].mean()), float(losses[-1, 1]), (index + 1) / blocks)
+
+
+def cluster_size(blocks: Blocks) -> int:
+    """The cores behind `joblib.parallel_config`, or 0 under joblib's own backends, which are local."""
+    if "joblib" not in sys.modules or not isinstance(blocks, InMemory):
+        return 0
+    from joblib.parallel import effective_n_jobs, get_active_backend
+
+    is_local = type(get_active_backend()[0]).__module__ == "joblib._parallel_backends"
+    return 0 if is_local else effective_n_jobs(-1)
+
+
+class Group:
+    def __init__(
+        self, job: Job, keys: Sequence[Key], workers: int, n_jobs: int | None, checkpoint: Checkpoint | None
+    ) -> None:
+        """Up to `workers` members train at once, or for 0, each in turn on the caller's thread.
+
+        One that trains alone may use `n_jobs` threads.
+        """
+        self._job, self._checkpoint, self._workers = job, checkpoint, min(workers, len(keys))
+        self.members = {key: job.member(key, n_jobs if self._workers <= 1 else 1) for key in keys}
+        if checkpoint:
+            checkpoint.restore(self.members)
+
+    def train(self) -> Generator[Epoch, None, None]:
+        """The caller stops it by closing it. Then, as after Ctrl-C, each member's best turn is whole."""
+        members, count = list(self.members.values()), self._job.blocks.count
+        first, stop = min(m.done for m in members), max(m.turns for m in members)
+        stage = math.ceil(stop / REMOTE_STAGES) if cluster_size(self._job.blocks) else 0
+        # Only the main thread hears Ctrl-C, so even a single worker has a thread of its own.
+        with ThreadPoolExecutor(self._workers or 1, "backpass-member") as pool:
+            try:
+                for start in range(first, stop, stage or 1):
+                    until = min(stop, start + (stage or 1))
+                    if stage:
+                        self._advance_on_cluster(until)
+                    else:
+                        advance = partial(Member.advance, block=self._job.blocks.load(start))
+                        due = [member for member in members if member.done == start < member.turns]
+                        list((pool.map if self._workers else map)(advance, due))
+                        del advance  # or two blocks would be in memory
+                    yield from (epoch_at([m.best for m in members], t, count) for t in range(start, until))
+                    if self._checkpoint:
+                        self._checkpoint.offer(self.members, is_last=until == stop)
+            finally:
+                for member in members:
+                    member.trainer.cancel()
+
+    def _advance_on_cluster(self, until: int) -> None:
+        from joblib import Parallel, delayed
+
+        due = {key: member for key, member in self.members.items() if member.done < min(until, member.turns)}
+        tasks = (delayed(_advanced)(self._job, key, member.state(), until) for key, member in due.items())
+        for member, state in zip(due.values(), Parallel(-1, batch_size=1)(tasks), strict=True):
+            member.restore(state)
+
+
+def _advanced(job: Job, key: Key, state: State, until: int) -> State:
+    member = job.member(key, 1).restore(state)
+    for turn in range(member.done, min(until, member.turns)):
+        member.advance(job.blocks.load(turn))
+    return member.state()

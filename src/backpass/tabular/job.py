@@ -1,0 +1,60 @@
+"""What the members of a table model share, and the making of each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from backpass.engine.examples import Examples
+from backpass.engine.parameters import Parameters
+from backpass.engine.piecewise_linear import PiecewiseLinear
+from backpass.tabular.blocks import Block, Blocks
+from backpass.tabular.ensemble import Key
+from backpass.tabular.features import Features
+from backpass.tabular.focus import Focus
+from backpass.tabular.member import Member
+from backpass.tabular.model import FLOAT32
+from backpass.tabular.mpi import Ranks
+from backpass.tabular.plan import TrainingPlan
+from backpass.tabular.recipe import Recipe
+from backpass.tabular.styles import style_of
+from backpass.tabular.target import Target
+
+
+@dataclass(frozen=True, eq=False)
+class TableJob:
+    recipe: Recipe
+    members: int  # of a trial
+    target: Target
+    features: Features | None  # None for sparse input
+    sample: Block  # the rows in memory, which may be all
+    blocks: Blocks
+    ranks: Ranks
+
+    def __sizeof__(self) -> int:
+        """Dask sends what is large to a worker once, and not with each task."""
+        return self.sample.inputs.rows * self.sample.inputs.columns * FLOAT32.itemsize
+
+    def member(self, key: Key, n_jobs: int | None) -> Member:
+        sample, ranks, (trial, index) = self.sample, self.ranks, key
+        random = np.random.default_rng([self.recipe.seed, trial, index])
+        fold_count = int(sample.parts.max()) // 2 + 1
+        fold, inputs, part_rows = index % fold_count, sample.inputs, self.blocks.part_rows
+        # All members plan for the same number of rows, so that they take the same number of epochs.
+        usual_rows = max(1, int(part_rows.sum() - part_rows[1:].sum() // fold_count))
+        style, focus = style_of(trial, index), None
+        plan = TrainingPlan(self.recipe, style, self.target, usual_rows, ranks.size)
+
+        design = self.features and self.features.design(style, sample.parts // 2 != fold, random)
+        if design:
+            inputs = inputs.through(segments := PiecewiseLinear(design.segments, inputs.columns))
+            focus = Focus(segments, design.groups, style.focus)
+        architecture = plan.architecture(inputs.columns)
+        examples = Examples(architecture, FLOAT32, inputs, sample.Y, sample.weights)
+        order_seed, dropout_seed = random.integers(2**31, size=2).tolist()
+        optimizer = plan.optimizer()
+        settings = plan.settings(architecture, not design, dropout_seed + ranks.rank, n_jobs)
+        weights = plan.first_weights(architecture, design.sizes if design else np.ones(1), random)
+        parameters = Parameters(architecture, FLOAT32, optimizer.slots).load(weights)
+        rows = int(part_rows.sum() - part_rows[1 + 2 * fold : 3 + 2 * fold].sum())
+        trainer = ranks.trainer(parameters, examples, rows, optimizer, settings, self.blocks.share)
+        return Member(trainer, sample, fold, self.blocks.count, order_seed, focus)
