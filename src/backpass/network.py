@@ -21,11 +21,10 @@ from backpass.maths import initialisers, schedules
 from backpass.maths.architecture import Activations, Architecture
 from backpass.maths.losses import Loss
 from backpass.maths.optimizers import LBFGS, Adam, Optimizer
+from backpass.maths.propagation import Propagation, Trace, target_columns
 from backpass.storage import model_file, records
-from backpass.tabular.ensemble import Epoch
 from backpass.training import lbfgs, loop
-from backpass.training.passes import Pass, whole_pass
-from backpass.training.progress import progress
+from backpass.training.progress import Epoch, progress
 
 if TYPE_CHECKING:
     from backpass.explain.explanation import Explanation
@@ -219,16 +218,17 @@ class Network:
             output is None or (isinstance(output, Integral) and 0 <= output < outputs),
             f"output must be a whole number from 0 to {outputs - 1}, not {output!r}",
         )
-        network, slopes = Pass(weights), np.empty(X.shape, weights.dtype)
+        equations, slopes = Propagation(self.architecture), np.empty(X.shape, weights.dtype)
         step = 1 + min(PASS_WORK // self.architecture.parameters, PASS_UNITS // sum(self.architecture.sizes))
         for first in range(0, len(X), step):
             rows = slice(first, first + step)
             if Y is None:
-                A = network.outputs(network.first_Z(X[rows].T))
+                A = equations.activate(t := Trace.start(self.W, self.b, X[rows].T))
                 units = A.argmax(axis=0) if output is None else np.full(A.shape[1], output)
-                slopes[rows] = network.input_slopes(network.first_dZ(units)).T
+                equations.backward_from_output(t, units)
             else:
-                slopes[rows] = whole_pass(weights, X[rows], Y[rows])[1].T
+                t = equations.run(self.W, self.b, X[rows].T, target_columns(Y[rows], outputs, weights.dtype))
+            slopes[rows] = equations.dA(t, 0).T
         return slopes
 
     def _differentiate(
@@ -300,13 +300,15 @@ class Network:
         parameters = Parameters(self.architecture, self._weights.dtype, optimizer.slots).load(self._weights)
         trainer = Trainer(parameters, examples, examples.rows, optimizer, settings)
         mix = self._random.shuffle if shuffle and (batch_size or examples.rows) < examples.rows else None
-        with progress(verbose, callback) as on_epoch, loop.keeping(trainer, self._weights):
-            for cost in loop.epochs(trainer, np.arange(examples.rows), epochs, mix):
-                self.history.append(sum(cost))
-                if callback and parameters.is_finite():
-                    parameters.store(self._weights)
-                if (verbose or callback) and on_epoch(Epoch(len(self.history), epochs, sum(cost), math.nan)):
-                    break
+
+        def after_epoch(cost: Cost) -> bool:
+            self.history.append(sum(cost))
+            if callback and parameters.is_finite():
+                parameters.store(self._weights)
+            return bool(verbose or callback) and stops(Epoch(len(self.history), epochs, sum(cost), math.nan))
+
+        with progress(verbose, callback) as stops, loop.keeping(trainer, self._weights):
+            loop.train(trainer, loop.orders(np.arange(examples.rows), epochs, mix), after_epoch)
         return self
 
     def explain(

@@ -13,7 +13,6 @@ import pytest
 from scipy import sparse
 
 import backpass
-from backpass.estimators.mlp_export import OnnxMixin
 from backpass.export.graphs import _part, _tamed, graph_of
 from backpass.export.onnx_graph import Graph
 from backpass.maths.activations import ACTIVATIONS, Activation
@@ -148,7 +147,7 @@ def test_a_drop_in_matches_from_memory_and_from_its_file(y):
     model = (backpass.MLPRegressor if y.dtype.kind == "f" else backpass.MLPClassifier)(max_iter=5).fit(X, y)
     model.save("m.safetensors")
     for write in (
-        lambda path: OnnxMixin.to_onnx(model, path),
+        lambda path: model.to_onnx(path),
         graph_of(model_file.read("m.safetensors")).write,
     ):
         write("m.onnx")

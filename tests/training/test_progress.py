@@ -29,7 +29,6 @@ def test_a_terminal_gets_a_bar_and_a_callback_keeps_stdout(monkeypatch, capsys):
         def isatty(self):
             return True
 
-    monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(sys, "stderr", terminal := Terminal())
     backpass.Regressor(**SMALL, verbose=True).fit(X, X[:, 0], callback=lambda e: print("x") or e.number == 5)
     assert "epoch 5/20" in terminal.getvalue()
@@ -37,15 +36,11 @@ def test_a_terminal_gets_a_bar_and_a_callback_keeps_stdout(monkeypatch, capsys):
     assert capsys.readouterr().out == "x\n" * 5
 
 
-def test_a_notebook_gets_one_bar_that_is_updated(monkeypatch):
-    shown = []
-    handle = SimpleNamespace(update=lambda data, raw: shown.append(data["text/html"]))
-    monkeypatch.setitem(
-        sys.modules, "IPython", SimpleNamespace(get_ipython=lambda: SimpleNamespace(kernel=1))
-    )
-    monkeypatch.setitem(sys.modules, "IPython.display", SimpleNamespace(display=lambda *_, **__: handle))
+def test_a_notebook_gets_one_bar_that_is_updated(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "ipykernel", SimpleNamespace())
     fit(verbose=True)
-    assert shown[-1].startswith('<progress value="20" max="20">')
+    shown = capsys.readouterr().err
+    assert shown.count("\n") == 1 and "epoch 20/20" in shown.split("\r")[-1]
 
 
 def test_a_callback_that_logs_changes_nothing():

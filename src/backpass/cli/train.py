@@ -76,10 +76,9 @@ def command(
     """Train a model on a table, and report its scores on held-out rows."""
     from backpass.cli.ending import guarded
     from backpass.cli.training import Request, train
-    from backpass.maths.losses import Quantile
+    from backpass.maths.losses import Quantile, regression_loss
     from backpass.tabular.mpi import Ranks
     from backpass.tabular.recipe import Recipe
-    from backpass.training.choices import regression_loss
 
     ranks = Ranks.of_mpi() if mpi else Ranks()
     with guarded(ranks, checkpoint):

@@ -20,9 +20,8 @@ from backpass.engine.predictor import predict
 from backpass.engine.trainer import Cost, Settings
 from backpass.engine.weights import PRECISIONS, Weights
 from backpass.errors import DivergenceError, require
-from backpass.estimators import mlp_epochs, mlp_settings, mlp_stored
-from backpass.estimators.mlp_export import OnnxMixin
-from backpass.estimators.mlp_weights import WithWeights
+from backpass.estimators import mlp_settings, mlp_stored
+from backpass.estimators.mlp_epochs import WithEpochs
 from backpass.maths import initialisers
 from backpass.maths.activations import Sigmoid, activation
 from backpass.maths.optimizers import LBFGS
@@ -58,18 +57,9 @@ def _is_plain(X: Any) -> bool:
     return type(X) is np.ndarray and X.ndim == 2 and X.dtype in PRECISIONS and X.size > 0
 
 
-class BaseMLP(OnnxMixin, WithWeights):
+class BaseMLP(WithEpochs):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = mlp_settings.CONSTRAINTS
     _better_choice: ClassVar[str]
-    _descent: mlp_epochs.Descent | None
-    _converged: bool
-    loss_curve_: list[float]
-    validation_scores_: Any
-    best_validation_score_: float | None
-    best_loss_: float | None
-    loss_: float
-    n_iter_: int
-    t_: int
 
     def _remember(self, parameters: dict[str, Any]) -> None:
         self.__dict__.update(
@@ -81,14 +71,8 @@ class BaseMLP(OnnxMixin, WithWeights):
         """Y as the engine takes it, the number of outputs, and their activation."""
 
     @abstractmethod
-    def _validation_score(self, A: np.ndarray, Y: np.ndarray, weights: np.ndarray | None) -> float: ...
-
-    @abstractmethod
     def _constant_loss(self, examples: Examples) -> float:
         """The loss of predicting the targets' mean."""
-
-    def _reported(self, cost: Cost) -> float:
-        return cost.loss + cost.penalty
 
     def _row_weights(self, y: Any, sample_weight: Any, incremental: bool) -> np.ndarray | None:
         return None if sample_weight is None else row_weights(sample_weight, y.shape[0])
@@ -209,25 +193,6 @@ class BaseMLP(OnnxMixin, WithWeights):
             )
         return outcome.cost
 
-    def _descend(self, weights: Weights, examples: Examples, random: Any, incremental: bool) -> Cost | None:
-        known = self.__dict__
-        curve = known.get("loss_curve_", [])
-        self.loss_curve_ = curve if incremental else list(curve)  # a failed fit leaves the old list as it was
-        if self.early_stopping:
-            self.validation_scores_ = list(known.get("validation_scores_") or [])
-            self.best_validation_score_, self.best_loss_ = -math.inf, None
-        else:
-            self.validation_scores_ = self.best_validation_score_ = None
-        cost = mlp_epochs.run(self, weights, examples, random, incremental)
-        if not (incremental or self._converged) and self.n_iter_ == self.max_iter:
-            warnings.warn(
-                f"Stochastic Optimizer: Maximum iterations ({self.max_iter}) reached and the optimization "
-                "hasn't converged yet.",
-                ConvergenceWarning,
-                stacklevel=4,
-            )
-        return cost
-
     def _warn_of_failure(self, cost: Cost, examples: Examples) -> None:
         if not cost.loss >= self._constant_loss(examples) > 0 or (examples.Y[0] == examples.Y).all():
             return
@@ -263,6 +228,20 @@ class BaseMLP(OnnxMixin, WithWeights):
         """
         check_is_fitted(self)
         model_file.write(mlp_stored.record_of(self), path)
+
+    def to_onnx(self, path: str | os.PathLike[str]) -> None:
+        """Write an ONNX graph whose input `X` is rows x features, in the precision of `coefs_`.
+
+        A classifier gives `probabilities` and `label`, and a regressor `prediction`. See docs/export.md.
+
+        >>> from backpass import MLPRegressor
+        >>> MLPRegressor(solver="lbfgs").fit([[0.0], [1.0]], [1.0, 3.0]).to_onnx("line.onnx")
+        """
+        from backpass.export.graphs import drop_in_graph
+
+        check_is_fitted(self)
+        weights = self._present_weights(self._dtype())
+        drop_in_graph(weights, getattr(self, "classes_", None), vars(self)).write(path)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coefs_")

@@ -18,7 +18,7 @@ from backpass.estimators.mlp import BaseMLP, has_epochs
 from backpass.estimators.mlp_settings import CONSTRAINTS
 from backpass.maths.activations import Activation, log_softmax, softplus
 from backpass.maths.losses import CrossEntropy, Loss
-from backpass.training.choices import class_factors
+from backpass.training.class_weights import class_factors
 
 CLIPPED_LOSSES = {dtype: CrossEntropy(ceiling=-math.log(np.finfo(dtype).eps)) for dtype in PRECISIONS}
 

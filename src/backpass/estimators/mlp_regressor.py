@@ -12,9 +12,8 @@ from backpass.errors import require
 from backpass.estimators.mlp import BaseMLP, has_epochs
 from backpass.estimators.mlp_settings import CONSTRAINTS
 from backpass.maths.activations import Activation
-from backpass.maths.losses import Loss, Poisson, SquaredError
+from backpass.maths.losses import Loss, Poisson, SquaredError, regression_loss
 from backpass.tabular.metrics import r2
-from backpass.training.choices import regression_loss
 
 
 class MLPRegressor(RegressorMixin, BaseMLP):

@@ -11,9 +11,8 @@ from backpass.engine.examples import numbers, require_finite
 from backpass.errors import require
 from backpass.estimators.table import BaseTableEstimator
 from backpass.maths.activations import Activation
-from backpass.maths.losses import Loss
+from backpass.maths.losses import Loss, regression_loss
 from backpass.tabular.target import Task
-from backpass.training.choices import regression_loss
 
 
 class Regressor(RegressorMixin, BaseTableEstimator):

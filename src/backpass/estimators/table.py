@@ -23,14 +23,13 @@ from backpass.tables.options import ReadOptions
 from backpass.tables.streams import open_stream
 from backpass.tabular import checkpoint
 from backpass.tabular.encoding import Encoding
-from backpass.tabular.ensemble import Epoch
 from backpass.tabular.fit import Problem, Run, fit
 from backpass.tabular.held_out import HeldOut
 from backpass.tabular.model import TableModel
 from backpass.tabular.recipe import UNSAVED, Recipe
 from backpass.tabular.rows import Rows
 from backpass.tabular.target import Task
-from backpass.training.progress import progress
+from backpass.training.progress import Epoch, progress
 
 if TYPE_CHECKING:
     from backpass.report.page import Report

@@ -9,6 +9,7 @@ import numpy as np
 from backpass.engine.weights import Weights
 from backpass.export.onnx_graph import TEXT, Graph
 from backpass.maths import piecewise_linear
+from backpass.maths.propagation import Propagation, Trace
 from backpass.storage import records
 from backpass.storage.model_file import Record
 from backpass.tables.columns import Column, level_key
@@ -16,7 +17,6 @@ from backpass.tables.frames import from_frame
 from backpass.tables.kinds.missing import ANYWHERE, numeric_markers
 from backpass.tabular.encoding import DAY, FARTHEST, PARTS, Category, Encoding
 from backpass.tabular.model import FLOAT32, TableModel
-from backpass.training.passes import Pass
 
 ASINH_IS_X = 2e-4  # below this, asinh x rounds to x in float32
 USUAL_SPELLINGS = (*sorted(ANYWHERE), "true", "false")
@@ -40,8 +40,7 @@ def graph_of(record: Record) -> Graph:
 
 
 def _outputs(weights: Weights, X: Any) -> Any:
-    network = Pass(weights)
-    return network.outputs(network.first_Z(X.T)).T
+    return Propagation(weights.architecture).activate(Trace.start([W.T for W in weights.W], weights.b, X.T)).T
 
 
 def _bare(weights: Weights) -> tuple[Graph, Any]:

@@ -239,3 +239,13 @@ class Quantile(RegressionLoss):
 def loss(choice: str | Loss) -> Loss:
     """The loss of that name. "log_loss" means cross-entropy."""
     return named("loss", choice, Loss, LOSSES | {"log_loss": CrossEntropy})
+
+
+def regression_loss(choice: str | Loss) -> Loss:
+    """As `loss`, for a model that predicts numbers."""
+    chosen = loss(choice)
+    require(
+        not isinstance(chosen, CrossEntropy),
+        "cross-entropy is for classes: use a classifier, or another loss",
+    )
+    return chosen

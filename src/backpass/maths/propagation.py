@@ -19,9 +19,10 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from backpass.errors import require, unknown
-from backpass.maths.activations import Activation
+from backpass.maths.activations import Activation, Softmax
 from backpass.maths.architecture import Architecture
 from backpass.maths.losses import RegressionLoss
 from backpass.maths.optimizers import descend
@@ -55,6 +56,12 @@ class Trace:
     losses: np.ndarray = field(default_factory=lambda: np.empty(0))  # outputs x m
     penalty: float = math.nan
     J: float = math.nan
+
+    @classmethod
+    def start(cls, W: Sequence[np.ndarray], b: Sequence[np.ndarray], X: np.ndarray) -> "Trace":
+        """Before a pass with no targets. `W` and `b` list the layers in order, and X is inputs x m."""
+        biases = {l: np.reshape(bias, (-1, 1)) for l, bias in enumerate(b, 1)}
+        return cls(dict(enumerate(W, 1)), biases, {0: X}, Y=np.empty(0), weights=np.empty(0), keep={})
 
     @property
     def L(self) -> int:
@@ -121,10 +128,22 @@ class Propagation:
     def db(self, t: Trace, l: int) -> np.ndarray:
         return self.total_db(t, l) / self.k(t)
 
+    def activate(self, t: Trace, first_Z: np.ndarray | None = None) -> np.ndarray:
+        """Each Z and A, from A[0] or from a given Z[1]. Returns A[L]."""
+        with np.errstate(over="ignore"):  # e^-z overflows on the way to a sigmoid of exactly 0
+            for l in range(1, t.L + 1):
+                t.Z[l] = first_Z if l == 1 and first_Z is not None else self.Z(t, l)
+                t.A[l] = self.A(t, l)
+        return t.A[t.L]
+
+    def chain(self, t: Trace, l: int) -> None:
+        """A hidden layer's dA and dZ, from the next layer's dZ."""
+        t.dA[l] = self.dA(t, l)
+        t.slope[l] = self.slope(t, l)
+        t.dZ[l] = self.dZ(t, l)
+
     def forward(self, t: Trace) -> None:
-        for l in range(1, t.L + 1):
-            t.Z[l] = self.Z(t, l)
-            t.A[l] = self.A(t, l)
+        self.activate(t)
         t.losses = self.architecture.loss.value(self.g(t.L), t.Z[t.L], t.A[t.L], t.Y)
         t.penalty = self.penalty(t)
         t.J = self.J(t)
@@ -135,10 +154,20 @@ class Propagation:
         t.dZ[t.L] = self.output_dZ(t)
         for l in range(t.L, 0, -1):
             if l < t.L:
-                t.dA[l] = self.dA(t, l)
-                t.slope[l] = self.slope(t, l)
-                t.dZ[l] = self.dZ(t, l)
+                self.chain(t, l)
             t.dW[l], t.db[l] = self.dW(t, l), self.db(t, l)
+
+    def backward_from_output(self, t: Trace, units: np.ndarray) -> None:
+        """Each dZ, as the derivative of example i's output `units[i]` in place of its loss."""
+        A = t.A[t.L]
+        chosen = (np.arange(len(A))[:, None] == units).astype(A.dtype)
+        with np.errstate(over="ignore"):
+            if isinstance(self.g(t.L), Softmax):
+                t.dZ[t.L] = (chosen - A) * (chosen * A).sum(axis=0)
+            else:
+                t.dZ[t.L] = chosen * self.slope(t, t.L)
+            for l in range(t.L - 1, 0, -1):
+                self.chain(t, l)
 
     def run(
         self,
@@ -150,18 +179,17 @@ class Propagation:
         keep: ByLayer | None = None,
     ) -> Trace:
         """One pass. `W` and `b` list the layers in order; X is inputs x m and Y is outputs x m."""
-        t = Trace(
-            W=dict(enumerate(W, 1)),
-            b={l: np.reshape(bias, (-1, 1)) for l, bias in enumerate(b, 1)},
-            A={0: X},
-            Y=Y,
-            weights=np.ones(X.shape[1]) if weights is None else weights,
-            keep=keep or {},
-        )
-        with np.errstate(over="ignore"):  # e^-z overflows on the way to a sigmoid of exactly 0
+        t = Trace.start(W, b, X)
+        t.Y, t.weights, t.keep = Y, np.ones(X.shape[1]) if weights is None else weights, keep or {}
+        with np.errstate(over="ignore"):
             self.forward(t)
             self.backward(t)
         return t
+
+
+def target_columns(Y: np.ndarray, outputs: int, dtype: DTypeLike) -> np.ndarray:
+    """Y as the equations take it, outputs x m, from m x outputs or from m class numbers."""
+    return (Y[:, None] == np.arange(outputs) if Y.ndim == 1 else Y).T.astype(dtype)
 
 
 def updated(t: Trace, rate: float) -> tuple[list[np.ndarray], list[np.ndarray]]:

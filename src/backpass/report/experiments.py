@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from backpass.engine.examples import Inputs, is_sparse
 from backpass.engine.predictor import predict
 from backpass.maths import piecewise_linear
 from backpass.maths.activations import Activation
-from backpass.maths.propagation import Trace
+from backpass.maths.propagation import Propagation, Trace, target_columns
 from backpass.report.findings import Layer, loss_key
 from backpass.tabular.held_out import HeldOut
 from backpass.tabular.model import FLOAT32, TableModel, scores
-from backpass.training.passes import one_thread, whole_pass
 
 MAX_SHUFFLED = 40  # columns; in a wider table, those to which the loss is most sensitive
 WORK = 1e10  # rows times weights in all the shuffles: about a third of a second
@@ -44,7 +44,7 @@ class Probe:
         matrix = held_out.matrix[self.rows]
         self._matrix = matrix.toarray() if is_sparse(matrix) else matrix
         self._sensitivity = np.zeros(len(model.column_names))
-        with one_thread():
+        with threadpool_limits(1, "blas"):  # on a few hundred rows, its threads only spin
             self.layers = self._look_inside()
 
     def _predicted(self, matrix: np.ndarray, judges: np.ndarray) -> np.ndarray:
@@ -59,13 +59,14 @@ class Probe:
     def _look_inside(self) -> list[Layer]:
         """Also notes each column's sensitivity: the first-order change in a row's loss from a shuffle."""
         model, matrix, seen = self._model, self._matrix[:TRACED_ROWS], []
-        Y = model.target.for_network(self._Y[:TRACED_ROWS])
+        Y = target_columns(model.target.for_network(self._Y[:TRACED_ROWS]), model.target.outputs, FLOAT32)
         architecture = model.members[0].weights.architecture  # members of another shape have other layers
         for weights, segments in model.members:
             X = piecewise_linear.inputs(matrix, segments.array) if segments else matrix
-            t, slopes = whole_pass(weights, X, Y)
+            equations = Propagation(weights.architecture)
+            t = equations.run([W.T for W in weights.W], weights.b, X.T, Y, np.ones(len(X), FLOAT32))
             sources = self._places[segments.array[0].astype(int)] if segments else self._places
-            changes = np.abs(slopes.T * (np.roll(X, 1, axis=0) - X)).sum(axis=0)
+            changes = np.abs(equations.dA(t, 0).T * (np.roll(X, 1, axis=0) - X)).sum(axis=0)
             self._sensitivity += np.bincount(sources, changes, len(self._sensitivity))
             own = weights.architecture
             if (own.sizes[1:], own.activations) == (architecture.sizes[1:], architecture.activations):

@@ -63,7 +63,7 @@ class ColumnUse(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """`Y` and `predicted` are as `reports.metrics` takes them. `summary` is the model's, of its training."""
+    """`Y` and `predicted` are as `tabular.metrics` takes them. `summary` is the model's, of its training."""
 
     task: str
     target: str

@@ -8,15 +8,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from backpass.engine.weights import Weights
 from backpass.errors import require, unknown
 from backpass.maths import piecewise_linear
+from backpass.maths.propagation import Propagation, Trace
 from backpass.tables.columns import Categories, Table, Values
 from backpass.tabular.encoding import Encoding
 from backpass.tabular.model import TableModel, encoded
 from backpass.tabular.target import Target
-from backpass.training.passes import Pass, one_thread
 from backpass.wording import cell
 
 STEPS = (12, 48, 192)  # along the path; a row goes on to the next count while its sum is out,
@@ -70,7 +71,7 @@ def attribute(
         rows = slice(first, first + step)
         ends = [x if is_dense else x.toarray() for x in (start, matrix[rows])]
         total = 0
-        with one_thread():
+        with threadpool_limits(1, "blas"):  # on a few hundred rows, its threads only spin
             for (weights, segments), owner in zip(model.members, owners, strict=True):
                 origin, X = [piecewise_linear.inputs(x, segments.array) for x in ends] if segments else ends
                 total += _integrated(weights, target, origin, X, units[rows], owner)
@@ -117,16 +118,19 @@ def _integrated(
     weights: Weights, target: Target, origin: np.ndarray, X: np.ndarray, units: np.ndarray, owner: Any
 ) -> np.ndarray:
     """One network's parts, rows x columns. `owner` is inputs x columns, with a 1 where an input belongs."""
-    network, rows = Pass(weights), np.arange(len(X))
+    equations, rows = Propagation(weights.architecture), np.arange(len(X))
+    t, first = (Trace.start([W.T for W in weights.W], weights.b, ends.T) for ends in (X, origin))
     # The first layer is linear, so the path is followed in Z[1] and the wide product is taken once a row.
-    Z0, Z1 = network.first_Z(origin.T), network.first_Z(X.T)
-    A0, A1 = (network.outputs(Z).T.astype(float) for Z in (Z0, Z1))
+    Z0, Z1 = equations.Z(first, 1), equations.Z(t, 1)
+    A0, A1 = (equations.activate(t, Z).T.astype(float) for Z in (Z0, Z1))
     change, within = (bound(A1)[rows, units] - bound(A0)[0, units] for bound in (np.asarray, target.bounded))
     parts = np.zeros((len(X), owner.shape[1]))
     for steps in STEPS:
         chunks = np.array_split(rows, len(rows) * steps // CHUNK_POINTS + 1)
-        dZ = np.hstack([_mean_dZ(network, Z0, Z1[:, chunk], units[chunk], steps) for chunk in chunks])
-        parts[rows] = (network.input_slopes(dZ).T * (X[rows] - origin)) @ owner
+        t.dZ[1] = np.hstack(
+            [_mean_dZ(equations, t, Z0, Z1[:, chunk], units[chunk], steps) for chunk in chunks]
+        )
+        parts[rows] = (equations.dA(t, 0).T * (X[rows] - origin)) @ owner
         gap, size = change - parts.sum(axis=1), np.abs(parts).sum(axis=1)
         rows = np.flatnonzero(np.abs(gap) > TOLERANCE * size + NEGLIGIBLE)
         if not len(rows):
@@ -136,8 +140,11 @@ def _integrated(
     return parts * np.divide(within, change, out=np.ones_like(change), where=within != change)[:, None]
 
 
-def _mean_dZ(network: Pass, Z0: np.ndarray, Z1: np.ndarray, units: np.ndarray, steps: int) -> np.ndarray:
+def _mean_dZ(
+    equations: Propagation, t: Trace, Z0: np.ndarray, Z1: np.ndarray, units: np.ndarray, steps: int
+) -> np.ndarray:
     shares = ((np.arange(steps) + 0.5) / steps).astype(Z1.dtype)[:, None]
     path = Z0[:, None] + shares * (Z1 - Z0)[:, None]
-    network.outputs(path.reshape(len(path), -1))
-    return network.first_dZ(np.tile(units, steps)).reshape(path.shape).mean(axis=1)
+    equations.activate(t, path.reshape(len(path), -1))
+    equations.backward_from_output(t, np.tile(units, steps))
+    return t.dZ[1].reshape(path.shape).mean(axis=1)

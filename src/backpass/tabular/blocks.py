@@ -22,7 +22,7 @@ class Block(NamedTuple):
     inputs: Inputs
     Y: np.ndarray
     weights: np.ndarray | None  # None if they are all the same
-    parts: np.ndarray  # as `models.folds` deals them
+    parts: np.ndarray  # as `tabular.folds` deals them
 
 
 def _count(rows: int, columns: int) -> int:

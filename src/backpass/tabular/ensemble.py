@@ -8,28 +8,18 @@ import sys
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from backpass.tabular.blocks import Blocks, InMemory
 from backpass.tabular.checkpoint import Checkpoint
 from backpass.tabular.member import Member, State, Trained
+from backpass.training.progress import Epoch
 
 REMOTE_STAGES = 4  # a cluster's members come back this often, for the progress and the checkpoint
 
 Key = tuple[int, int]  # a trial, and a member of it
-
-
-class Epoch(NamedTuple):
-    """Mean losses over the members, in the units that the networks see."""
-
-    number: int  # from 1
-    epochs: int
-    training_loss: float
-    validation_loss: float
-    share: float = 1.0  # of this epoch that is done
-    trial: int = 0  # from 1, in a search
 
 
 class Job(Protocol):
@@ -60,6 +50,8 @@ def cluster_size(blocks: Blocks) -> int:
 
 
 class Group:
+    """Members that take each turn together, so that a block is loaded once for all of them."""
+
     def __init__(
         self, job: Job, keys: Sequence[Key], workers: int, n_jobs: int | None, checkpoint: Checkpoint | None
     ) -> None:
@@ -85,7 +77,7 @@ class Group:
                     if stage:
                         self._advance_on_cluster(until)
                     else:
-                        advance = partial(Member.advance, block=self._job.blocks.load(start))
+                        advance = partial(Member.train, blocks=[self._job.blocks.load(start)])
                         due = [member for member in members if member.done == start < member.turns]
                         list((pool.map if self._workers else map)(advance, due))
                         del advance  # or two blocks would be in memory
@@ -107,6 +99,5 @@ class Group:
 
 def _advanced(job: Job, key: Key, state: State, until: int) -> State:
     member = job.member(key, 1).restore(state)
-    for turn in range(member.done, min(until, member.turns)):
-        member.advance(job.blocks.load(turn))
+    member.train(map(job.blocks.load, range(member.done, min(until, member.turns))))
     return member.state()

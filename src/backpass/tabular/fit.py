@@ -19,7 +19,7 @@ from backpass.tabular.calibration import Calibration
 from backpass.tabular.checkpoint import Checkpoint
 from backpass.tabular.disk_blocks import spill
 from backpass.tabular.encoding_fit import fit_encoding, fit_sparse_encoding
-from backpass.tabular.ensemble import Epoch, epoch_at
+from backpass.tabular.ensemble import epoch_at
 from backpass.tabular.features import Features
 from backpass.tabular.held_out import HeldOut
 from backpass.tabular.job import TableJob
@@ -29,7 +29,8 @@ from backpass.tabular.recipe import Recipe
 from backpass.tabular.rows import Everything, Rows
 from backpass.tabular.search import Search
 from backpass.tabular.target import Strays, Target, Task
-from backpass.training.choices import class_factors
+from backpass.training.class_weights import class_factors
+from backpass.training.progress import Epoch
 
 MIN_FOLDS = 6
 MAX_NAMED = 8

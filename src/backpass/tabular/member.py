@@ -1,6 +1,6 @@
 """One network of an ensemble: it takes a turn on a block of rows, and is then validated."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from backpass.engine.examples import Examples
 from backpass.engine.piecewise_linear import PiecewiseLinear
 from backpass.engine.predictor import predict
-from backpass.engine.trainer import Trainer
+from backpass.engine.trainer import Cost, Trainer
 from backpass.engine.weights import Weights
 from backpass.maths.architecture import Architecture
 from backpass.tabular.blocks import Block
@@ -17,7 +17,7 @@ from backpass.training import loop
 from backpass.training.stopping import LatestGood
 
 State = dict[str, np.ndarray]
-JUDGES = 3  # half 0 of the validation rows, half 1, and both
+CHOOSERS = 3  # half 0 of the validation rows, half 1, and both
 
 
 def row_losses(architecture: Architecture, Z: np.ndarray, Y: np.ndarray) -> np.ndarray:
@@ -67,33 +67,40 @@ class Member:
             focus.plain if focus else None,
             validation,
             halves,
-            [np.empty(0)] * JUDGES,
+            [np.empty(0)] * CHOOSERS,
             [],
             trainer.settings.epochs,
         )
         self._Y = self._examples.Y[validation]
         weights = np.ones(len(validation)) if sample.weights is None else sample.weights[validation]
-        self._judges = [LatestGood(weights * among) for among in (halves == 0, halves == 1, True)]
+        self._choosers = [LatestGood(weights * among) for among in (halves == 0, halves == 1, True)]
 
     @property
     def done(self) -> int:
         """Turns."""
         return len(self.best.losses)
 
-    def advance(self, block: Block) -> None:
-        trainer, best, examples = self.trainer, self.best, self._examples
-        parameters, n_jobs = trainer.parameters, trainer.settings.n_jobs
+    def train(self, blocks: Iterable[Block]) -> None:
+        """Take a turn on each block."""
+        loop.train(self.trainer, map(self._turn, blocks), self._validate)
+
+    def _turn(self, block: Block) -> tuple[int, np.ndarray]:
+        trainer, examples = self.trainer, self._examples
         if block is not self._sample and len(block.Y):
             inputs = block.inputs.through(examples.inputs.segments)
             trainer.turn_to(Examples(examples.architecture, examples.dtype, inputs, block.Y, block.weights))
         order = np.flatnonzero(block.parts // 2 != self._fold)
         np.random.default_rng([self._seed, self.done]).shuffle(order)
-        cost = loop.descend(trainer, order, self.done // self._blocks + 1)
+        return self.done // self._blocks + 1, order
+
+    def _validate(self, cost: Cost) -> None:
+        trainer, best, examples = self.trainer, self.best, self._examples
+        parameters, n_jobs = trainer.parameters, trainer.settings.n_jobs
         trainer.turn_to(examples)  # which lets go of the block
 
         Z = predict(parameters, examples.inputs, rows=best.validation, wanted="logits", n_jobs=n_jobs)
         losses = row_losses(parameters.architecture, Z, self._Y).astype(np.float64)
-        chosen = [judge.prefers(losses) for judge in self._judges]
+        chosen = [chooser.prefers(losses) for chooser in self._choosers]
         best.logits[:] = [Z if choice else kept for choice, kept in zip(chosen, best.logits, strict=True)]
         if self._focus:
             self._focus.to_plain(parameters.store(self._present))
@@ -103,7 +110,7 @@ class Member:
             parameters.load(self._present)
         elif chosen[-1]:
             parameters.store(best.weights)
-        best.losses.append((cost.loss, self._judges[-1].mean(losses)))
+        best.losses.append((cost.loss, self._choosers[-1].mean(losses)))
 
     def state(self) -> State:
         """All that has changed since it was made, as floats that do not depend on the processor's layout."""
@@ -116,7 +123,7 @@ class Member:
             "slots": np.array([parameters.store(self._present, slot).flat.copy() for slot in slots]),
             "best": best.weights.flat,
             "logits": np.array(best.logits),
-            "lowest": np.array([judge.lowest for judge in self._judges]),
+            "lowest": np.array([chooser.lowest for chooser in self._choosers]),
             "losses": np.array(best.losses),
         } | ({"focus": self._focus.factors} if self._focus else {})
 
@@ -130,8 +137,8 @@ class Member:
             parameters.load(self._present, slot)
         best.weights.flat[:], best.logits[:] = state["best"], state["logits"]
         best.losses[:] = map(tuple, state["losses"].tolist())
-        for judge, lowest in zip(self._judges, state["lowest"], strict=True):
-            judge.lowest = lowest
+        for chooser, lowest in zip(self._choosers, state["lowest"], strict=True):
+            chooser.lowest = lowest
         if self._focus:
             self._focus.scale(state["focus"])
         return self

@@ -17,9 +17,10 @@ import numpy as np
 from backpass.engine import threads
 from backpass.tabular.calibration import Calibration, Outputs, merged
 from backpass.tabular.checkpoint import Checkpoint
-from backpass.tabular.ensemble import Epoch, Group, Key, cluster_size
+from backpass.tabular.ensemble import Group, Key, cluster_size
 from backpass.tabular.job import TableJob
 from backpass.tabular.member import Trained
+from backpass.training.progress import Epoch
 
 SCOUTS = 1 / 4  # of its members, by which a trial is first judged
 PROMISING = 1 / 4  # the share of the trials so far within which it must then rank

@@ -1,7 +1,7 @@
-"""The one training loop."""
+"""The one training loop, which `Network`, the drop-ins and a table model's members all run."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -11,26 +11,30 @@ from backpass.engine.weights import Weights
 from backpass.training.diagnosis import divergence
 
 
-def descend(trainer: Trainer, order: np.ndarray, epoch: int) -> Cost:
-    """Update from these rows in this order, as all or part of the epoch with that number."""
-    cost = trainer.epoch(order)
-    if not math.isfinite(cost.loss + cost.penalty):
-        raise divergence(trainer.examples, trainer.rate, epoch)
-    return cost
+def train(
+    trainer: Trainer, turns: Iterable[tuple[int, np.ndarray]], after_turn: Callable[[Cost], bool | None]
+) -> None:
+    """Take each turn, until `after_turn` returns True.
 
-
-def epochs(
-    trainer: Trainer, rows: np.ndarray, count: int, shuffle: Callable[[np.ndarray], None] | None
-) -> Iterator[Cost]:
-    """Train on `rows` for `count` epochs, giving each one's cost. The caller stops early by leaving its loop.
-
-    Each shuffle starts from the order that the last one left.
+    A turn is an epoch's number and an order of the trainer's rows. It is that whole epoch, or a block of it.
     """
+    for epoch, order in turns:
+        cost = trainer.epoch(order)
+        if not math.isfinite(cost.loss + cost.penalty):
+            raise divergence(trainer.examples, trainer.rate, epoch)
+        if after_turn(cost):
+            return
+
+
+def orders(
+    rows: np.ndarray, epochs: int, shuffle: Callable[[np.ndarray], None] | None
+) -> Iterator[tuple[int, np.ndarray]]:
+    """A turn for each epoch. Each shuffle starts from the order that the last one left."""
     order = np.array(rows, np.int64)
-    for epoch in range(1, count + 1):
+    for epoch in range(1, epochs + 1):
         if shuffle:
             shuffle(order)
-        yield descend(trainer, order, epoch)
+        yield epoch, order
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Choices that the drop-ins and the table models read alike."""
+"""`class_weight`, as the drop-ins and the table models both read it."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,16 +7,6 @@ import numpy as np
 
 from backpass.engine.examples import row_weights
 from backpass.errors import require
-from backpass.maths.losses import CrossEntropy, Loss, loss
-
-
-def regression_loss(choice: str | Loss) -> Loss:
-    chosen = loss(choice)
-    require(
-        not isinstance(chosen, CrossEntropy),
-        "cross-entropy is for classes: use a classifier, or another loss",
-    )
-    return chosen
 
 
 def class_factors(totals: np.ndarray, classes: np.ndarray, class_weight: Any) -> np.ndarray:

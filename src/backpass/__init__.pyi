@@ -1,0 +1,22 @@
+# The types of the public names, which __init__.py loads on first use.
+from backpass.checking import check as check
+from backpass.errors import DivergenceError as DivergenceError
+from backpass.errors import InputError as InputError
+from backpass.estimators.classifier import Classifier as Classifier
+from backpass.estimators.mlp_classifier import MLPClassifier as MLPClassifier
+from backpass.estimators.mlp_from_sklearn import from_sklearn as from_sklearn
+from backpass.estimators.mlp_regressor import MLPRegressor as MLPRegressor
+from backpass.estimators.regressor import Regressor as Regressor
+from backpass.loading import load as load
+from backpass.maths.activations import LeakyReLU as LeakyReLU
+from backpass.maths.losses import Huber as Huber
+from backpass.maths.losses import Quantile as Quantile
+from backpass.maths.optimizers import LBFGS as LBFGS
+from backpass.maths.optimizers import SGD as SGD
+from backpass.maths.optimizers import Adam as Adam
+from backpass.maths.optimizers import AdamW as AdamW
+from backpass.maths.schedules import Cosine as Cosine
+from backpass.maths.schedules import Exponential as Exponential
+from backpass.maths.schedules import InverseTime as InverseTime
+from backpass.network import Network as Network
+from backpass.report import plots as plots
