@@ -14,7 +14,7 @@ import polars as pl
 
 COLUMNS, PART_ROWS = 30, 1_000_000
 BACKPASS = "from backpass.cli import main; main()"
-STREAMED = f"from backpass.tables import streams; streams.LARGE_CELLS = 0; {BACKPASS}"
+STREAMED = f"from backpass.tables import stream; stream.LARGE_CELLS = 0; {BACKPASS}"
 
 
 def write_parts(folder: Path, rows: int, seed: int = 0) -> str:

@@ -11,8 +11,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 from tables.reading import shrink
 
-from backpass.cli import main, saved
-from backpass.tabular import metrics
+from backpass.cli import main
+from backpass.tabular import metrics, model
 
 ROWS = 900
 MODELS = {"sign": "", "grade": "", "amount": "--quantile 0.7"}
@@ -57,7 +57,7 @@ def inside(folder, monkeypatch):
 def test_predictions_in_chunks_are_those_of_the_whole(suffix, monkeypatch):
     run(f"predict sign all.csv --keep remark -o whole.{suffix}")
     shrink(monkeypatch)
-    monkeypatch.setattr(saved, "MAX_PREDICTED_CELLS", 400)
+    monkeypatch.setattr(model, "MAX_PREDICTED_CELLS", 400)
     run(f"predict sign 'part*' --keep remark -o chunks.{suffix}")
     if suffix == "parquet":
         assert pl.read_parquet("chunks.parquet").equals(pl.read_parquet("whole.parquet"))

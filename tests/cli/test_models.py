@@ -209,7 +209,7 @@ def test_explain_works_through_a_row_of_a_bare_network(run):
         ("train train.csv.gz --target churm", "did you mean 'churn'"),
         ("train train.csv.gz --target ref", "too many to be classes"),
         ("train train.csv.gz --target joined", "holds dates"),
-        ("train train.csv.gz --target churn --task regression", "must hold numbers"),
+        ("train train.csv.gz --target churn --task regression", "is not a number"),
         ("train train.csv.gz --target churn --group plna", "did you mean 'plan'"),
         ("train train.csv.gz --target churn --weight spend", "'spend' contains NaN"),
         ("train train.csv.gz --target churn --epochs 0", "epochs must be"),

@@ -17,7 +17,8 @@ from backpass.export.graphs import _part, _tamed, graph_of
 from backpass.export.onnx_graph import Graph
 from backpass.maths.activations import ACTIVATIONS, Activation
 from backpass.storage import model_file
-from backpass.tables.columns import Column
+from backpass.tables.kinds.dates import Date
+from backpass.tables.schema import Column
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 SMALL = {"width": 16, "depth": 2, "members": 3, "epochs": 6, "random_state": 0}
@@ -120,7 +121,7 @@ def test_the_calendar_agrees_with_pandas_on_every_day_of_five_centuries():
     days = pd.date_range("1695-01-01", "2205-01-01", unit="s") + pd.Timedelta(hours=23)
     graph = Graph({"x": (np.float64, ())}, np.float64)
     for part in "weekday", "day_of_month", "day_of_year":
-        graph.output(part, _part(graph.inputs["x"], Column("x", "date"), part), ())
+        graph.output(part, _part(graph.inputs["x"], Column("x", Date()), part), ())
     graph.write("m.onnx")
     ours = opened().run(None, {"x": days.to_numpy("M8[s]").astype(np.int64).astype(float)})
     assert np.array_equal(ours, [days.day_of_week, days.day - 1, days.day_of_year - 1])

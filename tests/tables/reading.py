@@ -1,10 +1,13 @@
 """Helpers for the tests of reading: a table as plain lists, and a file from text."""
 
-from backpass.tables import chunks, parts, sampling, streams, text_chunks
+from types import SimpleNamespace
+
+from backpass.tables import chunk, sample, stream
 from backpass.tables.columns import Categories
-from backpass.tables.files import packing
+from backpass.tables.files import delimited, packing, parts
+from backpass.tables.files.parts import Files
 from backpass.tables.options import ReadOptions
-from backpass.tables.streams import read_table
+from backpass.tables.stream import open_stream
 
 
 def lists(table):
@@ -21,26 +24,38 @@ def kinds(table):
     return [column.kind for column in table.columns]
 
 
+def typed(data, known=None, **options):
+    """The whole table, with its schema and the notes. With a schema, it is read as a model reads it."""
+    notes = []
+    with open_stream(data, ReadOptions(**options), notes.append, expected=known) as opened:
+        whole = opened.whole()
+        schema = known or opened.guess(whole)
+        opened.refuse_stand_ins(whole, schema.only(opened.options.targets))
+        table = opened.table(whole, schema, is_training=known is None)
+    return SimpleNamespace(**vars(table), schema=schema, notes=notes)
+
+
 def read(folder, content, known=None, **options):
     path = folder / "table.csv"
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_table(path, ReadOptions(**options), known=known)
+    return typed(Files([path]), known, **options)
 
 
 def column(folder, cells, known=None, separator=";", **options):
-    """The column `v` of a file, and its values."""
+    """The schema of the column `v` of a file, and its values."""
     text = f"k{separator}v\n" + "".join(f'a{separator}"{cell}"\n' for cell in cells)
-    table = read(folder, text, known and [known], **options)
-    return table.columns[-1], lists(table)["v"]
+    table = read(folder, text, known, **options)
+    return table.schema.only(["v"]), lists(table)["v"]
 
 
-def shrink(monkeypatch, cells=600, sample=200):
+def shrink(monkeypatch, cells=600, rows=200):
     """Make a table of a few thousand cells large, with many chunks and a sample that is not all of it."""
-    monkeypatch.setattr(streams, "LARGE_CELLS", 1000)
-    monkeypatch.setattr(chunks, "CHUNK_CELLS", cells)
-    monkeypatch.setattr(sampling, "SAMPLE_ROWS", sample)
-    monkeypatch.setattr(text_chunks, "HEAD_BYTES", 500)
-    monkeypatch.setattr(text_chunks, "TAIL_BYTES", 700)
+    monkeypatch.setattr(stream, "LARGE_CELLS", 1000)
+    monkeypatch.setattr(chunk, "CHUNK_CELLS", cells)
+    monkeypatch.setattr(sample, "SAMPLE_ROWS", rows)
+    monkeypatch.setattr(delimited, "HEAD_BYTES", 500)
+    monkeypatch.setattr(delimited, "TAIL_BYTES", 300)
+    monkeypatch.setattr(delimited, "BULK_BYTES", 0)
     monkeypatch.setattr(packing, "BLOCK_BYTES", 1001)
     monkeypatch.setattr(parts, "PIPED_BYTES", 1000)
 

@@ -8,11 +8,11 @@ from datetime import date, time
 import polars as pl
 import pytest
 import xlsxwriter
-from tables.reading import lists, read
+from tables.reading import lists, read, typed
 
 from backpass.errors import InputError
 from backpass.tables.files import packing, records
-from backpass.tables.streams import read_table
+from backpass.tables.files.parts import Files
 
 TEXT = "°C,town\n1.5,Zürich\n2,Malmö\n"
 VALUES = {"°C": [1.5, 2], "town": ["Zürich", "Malmö"]}
@@ -92,7 +92,7 @@ def test_what_is_not_a_table_is_refused(tmp_path, data):
 
 def test_a_file_that_is_not_there_is_named(tmp_path):
     with pytest.raises(InputError, match=r"absent\.csv"):
-        read_table(tmp_path / "absent.csv")
+        typed(Files([tmp_path / "absent.csv"]))
 
 
 def test_input_past_a_limit_is_refused(tmp_path, monkeypatch):

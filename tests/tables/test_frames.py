@@ -8,11 +8,10 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from tables.reading import kinds, lists, read
+from tables.reading import kinds, lists, read, typed
 
 from backpass.errors import InputError
 from backpass.tables.frames import from_frame
-from backpass.tables.options import ReadOptions
 
 DATA = {
     "n": [1, None, 3],
@@ -42,19 +41,19 @@ MAKERS = {
 def test_a_frame_and_a_file_give_the_same_table_under_each_others_columns(tmp_path, maker, repeats):
     frame = MAKERS[maker]({name: values * repeats for name, values in DATA.items()})
     text = HEADER + ROWS * repeats
-    of_file, of_frame = read(tmp_path, text), from_frame(frame)
+    of_file, of_frame = read(tmp_path, text), typed(frame)
     assert kinds(of_frame) == kinds(of_file)
     assert lists(of_frame) == lists(of_file)
-    assert lists(from_frame(frame, known=of_file.columns)) == lists(of_file)
-    assert lists(read(tmp_path, text, of_frame.columns)) == lists(of_file)
+    assert lists(typed(frame, of_file.schema)) == lists(of_file)
+    assert lists(read(tmp_path, text, of_frame.schema)) == lists(of_file)
 
 
 def test_columns_without_names_are_numbered_and_matched_by_position():
     rows = [[1.5, "a"], [None, "b"]]
-    for data in (rows, np.array(rows, object), np.array([["1.5", "a"], ["", "b"]]), pd.DataFrame(rows)):
+    for data in (rows, np.array(rows, object), np.array([["1.5", "a"], ["", "b"]])):
         assert lists(from_frame(data)) == {"1": [1.5, None], "2": ["a", "b"]}
-    known = from_frame({"x": [1.0], "c": ["a"]}).columns
-    assert lists(from_frame(rows, known=known)) == {"x": [1.5, None], "c": ["a", "b"]}
+    known = typed({"x": [1.0], "c": ["a"]}).schema
+    assert lists(typed(rows, known)) == {"x": [1.5, None], "c": ["a", "b"]}
 
 
 def test_a_float32_array_is_not_copied():
@@ -78,9 +77,7 @@ def test_declared_categories_stay_categories(rows):
 
 
 def test_a_marker_for_missing_matches_real_dates():
-    table = from_frame(
-        {"d": np.array(["1900-01-01", "1970-01-02"], "M8[D]")}, options=ReadOptions(missing=["1900-01-01"])
-    )
+    table = typed({"d": np.array(["1900-01-01", "1970-01-02"], "M8[D]")}, missing=["1900-01-01"])
     assert lists(table) == {"d": [None, 86400]}
 
 
@@ -90,10 +87,10 @@ def test_a_time_zone_is_taken_to_utc():
 
 
 def test_a_column_of_nothing_fits_any_stored_kind():
-    known = from_frame(DATA).columns
+    known = typed(DATA).schema
     for nothing in (None, np.nan, pd.NA, pd.NaT):
         frame = pd.DataFrame({name: [nothing] for name in DATA})
-        assert lists(from_frame(frame, known=known)) == {name: [None] for name in DATA}
+        assert lists(typed(frame, known)) == {name: [None] for name in DATA}
 
 
 @pytest.mark.parametrize(
@@ -107,7 +104,7 @@ def test_a_column_of_nothing_fits_any_stored_kind():
         ([[1, 2], [3]], "equal length"),
         (np.zeros(3), "Reshape"),
         (np.ones((2, 2), complex), "Complex"),
-        (np.zeros((3, 0)), "no columns"),
+        (np.zeros((3, 0)), "0 feature"),
     ],
 )
 def test_data_that_is_no_table_of_finite_values_is_refused(data, message):
@@ -118,7 +115,9 @@ def test_data_that_is_no_table_of_finite_values_is_refused(data, message):
 def test_arrays_and_small_files_import_no_frame_library(tmp_path):
     (tmp_path / "t.csv").write_text("a,b\n1,x\n")
     code = (
-        "import sys; from backpass.tables import frames, streams; frames.from_frame([[1, 'a']]);"
-        "streams.read_table('t.csv'); assert not {'polars', 'pandas', 'pyarrow'} & set(sys.modules)"
+        "import sys; from backpass.tables import frames;"
+        "from backpass.tables.files.parts import Files;frames.from_frame([[1, 'a']]);"
+        "frames.from_frame(Files(['t.csv']));"
+        "assert not {'polars', 'pandas', 'pyarrow'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)

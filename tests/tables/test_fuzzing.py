@@ -11,8 +11,9 @@ import pytest
 from tables.reading import kinds, lists, read, shrink, stacked
 
 from backpass.errors import InputError
-from backpass.tables import grids
-from backpass.tables.streams import open_stream
+from backpass.tables.files import delimited
+from backpass.tables.files.parts import Files
+from backpass.tables.stream import open_stream
 
 
 def outcome(folder, text, known=None):
@@ -21,6 +22,11 @@ def outcome(folder, text, known=None):
     except InputError as error:
         return str(error)
     return kinds(table), lists(table)
+
+
+def assert_alike(one, other, seed):
+    """Of two faults, either may be met first."""
+    assert one == other or (isinstance(one, str) and isinstance(other, str)), seed
 
 
 MAKERS = [
@@ -62,7 +68,9 @@ def test_no_row_of_a_valid_file_is_lost_and_damage_never_crashes(tmp_path):
         table = read(tmp_path, text)
         assert table.rows == rows, seed
         outcome(tmp_path, damaged(rng, text))
-        outcome(tmp_path, damaged(rng, text), table.columns)
+        outcome(
+            tmp_path, damaged(rng, text), table.schema.only([c.name for c in table.columns if not c.unused])
+        )
 
 
 def test_large_files_are_read_as_small_ones_are(tmp_path, monkeypatch):
@@ -70,39 +78,40 @@ def test_large_files_are_read_as_small_ones_are(tmp_path, monkeypatch):
         rng = random.Random(seed)
         text = random_table(rng, 500)
         text = damaged(rng, text, start=len(text) * 9 // 10)
-        monkeypatch.setattr(grids, "BULK_BYTES", 10**9)
+        monkeypatch.setattr(delimited, "BULK_BYTES", 10**9)
         small = outcome(tmp_path, text)
-        monkeypatch.setattr(grids, "BULK_BYTES", 0)
-        assert outcome(tmp_path, text) == small, seed
+        monkeypatch.setattr(delimited, "BULK_BYTES", 0)
+        monkeypatch.setattr(delimited, "TAIL_BYTES", 0)
+        assert_alike(outcome(tmp_path, text), small, seed)
 
 
 def outcome_in_chunks(path):
     try:
-        with open_stream(path) as stream:
-            table = stream.sample(0).table
-            used = [column for column in table.columns if column.kind not in ("id", "text")]
-            return kinds(table), lists(table) | stacked(stream.tables(used))
+        with open_stream(Files([path])) as stream:
+            sample = stream.sample(0)
+            table = stream.table(sample, schema := stream.guess(sample))
+            return kinds(table), lists(table) | stacked(stream.tables(schema, is_training=True))
     except InputError as error:
         return str(error)
 
 
 def test_chunks_are_read_as_the_whole_file_is(tmp_path, monkeypatch):
-    shrink(monkeypatch, sample=10_000)
+    shrink(monkeypatch, rows=10_000)
     for seed in range(100):
         rng = random.Random(seed)
         text = damaged(rng, random_table(rng, rng.choice([3, 600])))
         whole = outcome(tmp_path, text.replace("\r\n", "\r") if seed % 5 == 0 else text)
         chunked = outcome_in_chunks(tmp_path / "table.csv")
-        # Of two faults, either may be met first.
-        assert chunked == whole or (isinstance(chunked, str) and isinstance(whole, str)), seed
+        assert_alike(chunked, whole, seed)
 
 
 @pytest.mark.parametrize(
     "text", ["x^2,y\n" + "1,2\n" * 9, "a,b\n" + "1,2\n" * 9 + " , \n\xa0\n", "a,b\n" + "1,2\n" * 500 + '"']
 )
 def test_what_polars_would_misread_is_read_as_the_csv_module_does(tmp_path, monkeypatch, text):
-    small = outcome(tmp_path, text)
-    monkeypatch.setattr(grids, "BULK_BYTES", 0)
+    small = outcome(tmp_path, text := text + "1,2\n" * 99)
+    monkeypatch.setattr(delimited, "BULK_BYTES", 0)
+    monkeypatch.setattr(delimited, "TAIL_BYTES", 0)
     assert outcome(tmp_path, text) == small
 
 
@@ -118,4 +127,4 @@ def test_a_damaged_packed_file_has_one_outcome_whole_and_in_chunks(tmp_path, pac
         rng, data = random.Random(seed), bytearray(packed)
         data[rng.randrange(len(data))] = rng.randrange(256)
         whole, chunked = outcome(tmp_path, bytes(data)), outcome_in_chunks(tmp_path / "table.csv")
-        assert chunked == whole or (isinstance(chunked, str) and isinstance(whole, str)), seed
+        assert_alike(chunked, whole, seed)

@@ -45,14 +45,14 @@ def test_the_only_feature_is_not_an_identifier():
 
 def test_flags_override_the_kinds(tmp_path):
     text = "id,zip,name,junk\n" + "".join(f"{n},0{n % 2}7,u{n},{'x' if n == 5 else n}\n" for n in range(30))
-    table = read(tmp_path, text, numeric=["ID"], categorical=["zip"], target="name", drop=["junk"])
+    table = read(tmp_path, text, numeric=["ID"], categorical=["zip"], targets="name", drop=["junk"])
     assert kinds(table) == ["number", "category", "category"]
     assert table.values["zip"].levels == ["007", "017"]
 
 
 def test_a_misspelt_target_gets_the_nearest_name(tmp_path):
     with pytest.raises(InputError, match="did you mean 'income'"):
-        read(tmp_path, "age,income\n1,2\n", target="incom")
+        read(tmp_path, "age,income\n1,2\n", targets="incom")
 
 
 def test_spellings_merge_into_the_commonest(tmp_path):
@@ -64,7 +64,7 @@ def test_spellings_merge_into_the_commonest(tmp_path):
 @pytest.mark.parametrize("labels", [list(string.ascii_letters), ["AA", "Aa", "aa"], ["1.1", "1.10"]])
 def test_spelling_that_carries_meaning_is_kept(tmp_path, labels):
     stored, values = column(tmp_path, labels * 2, categorical=["v"])
-    assert stored.cased
+    assert stored.columns[0].cased
     assert values == labels * 2
     assert column(tmp_path, labels[::-1], stored)[1] == labels[::-1]
 
@@ -81,18 +81,18 @@ def test_words_that_only_look_missing_are_categories(tmp_path):
 def test_a_stand_in_for_missing_in_the_target_is_refused_until_a_flag_settles_it(tmp_path, marker, rest):
     cells = [*rest, marker, marker]
     with pytest.raises(InputError, match=f"--missing {marker}.*--not-missing {marker}"):
-        column(tmp_path, cells, target="v")
-    assert column(tmp_path, cells, target="v", missing=[marker])[1][-1] is None
-    assert column(tmp_path, cells, target="v", not_missing=[marker])[1][-1] == marker
+        column(tmp_path, cells, targets="v")
+    assert column(tmp_path, cells, targets="v", missing=[marker])[1][-1] is None
+    assert column(tmp_path, cells, targets="v", not_missing=[marker])[1][-1] == marker
 
 
 @pytest.mark.parametrize("cells", [[-1, 1], [-1, 0, 1], [-10, 0, 10, 20], range(-30, 30)])
 def test_ordinary_negative_targets_are_accepted(tmp_path, cells):
-    assert column(tmp_path, [*cells] * 3, target="v")[1] == [*cells] * 3
+    assert column(tmp_path, [*cells] * 3, targets="v")[1] == [*cells] * 3
 
 
 def test_stored_columns_are_found_by_name_and_the_others_cannot_fail(tmp_path):
-    known = read(tmp_path, "unit price,grade\n1.5,1\n2,B\n3,C\n").columns
+    known = read(tmp_path, "unit price,grade\n1.5,1\n2,B\n3,C\n").schema
     table = read(
         tmp_path, "GRADE ;when;Unit_Price\n1;01/02/2024;2,5\n", known, verbatim=["when", "unit price"]
     )
@@ -106,7 +106,7 @@ def test_stored_columns_are_found_by_name_and_the_others_cannot_fail(tmp_path):
 
 
 def test_columns_without_names_are_found_by_position_with_or_without_the_target(tmp_path):
-    features = read(tmp_path, "y,1.5,a\nn,2,b\ny,3,a\nn,4,b\n", target="1").columns[1:]
+    features = read(tmp_path, "y,1.5,a\nn,2,b\ny,3,a\nn,4,b\n", targets="1").schema.only(["2", "3"])
     for text in ("n,7,b\n", "7,b\n", ",7,b\n", "label,size,kind\nn,7,b\n"):
         assert lists(read(tmp_path, text, features)) == {"2": [7], "3": ["b"]}
     with pytest.raises(InputError, match="expects 3, or 2 without the target"):

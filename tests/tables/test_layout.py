@@ -38,7 +38,7 @@ RESAVED = {
 
 @pytest.mark.parametrize("name", RESAVED)
 def test_a_resaved_file_reads_like_the_clean_one(tmp_path, name):
-    known = read(tmp_path, CLEAN).columns
+    known = read(tmp_path, CLEAN).schema
     assert lists(read(tmp_path, RESAVED[name])) == VALUES
     assert lists(read(tmp_path, RESAVED[name], known)) == VALUES
 

@@ -5,7 +5,6 @@ from scipy import sparse
 
 import backpass
 from backpass.maths import piecewise_linear
-from backpass.tabular.model import encoded
 
 pytestmark = pytest.mark.filterwarnings("ignore:left out")
 SMALL = {"width": 32, "depth": 2, "epochs": 25, "random_state": 0}
@@ -53,7 +52,7 @@ def test_the_parts_are_those_of_a_fine_sum_of_differences():
     model = backpass.Classifier(**SMALL, members=1).fit(X, X[:, :3].argmax(axis=1))
     found, [(weights, code)] = model.attribute(X[:1], 2, baseline=X[1:2]), model.model_.members
     net = backpass.Network.from_weights([W.T for W in weights.W], weights.b, weights.architecture.activations)
-    end, start = piecewise_linear.inputs(encoded(model.model_.encoding, X[:2]), code.array).astype(float)
+    end, start = piecewise_linear.inputs(model.model_.encoded(X[:2], print), code.array).astype(float)
     path = np.linspace(start, end, 2000)
     steps = [(end - start) * (code.array[0] == column) / 1999 for column in range(6)]
     fine = [(net.predict(path + step / 2) - net.predict(path - step / 2))[:, 2].sum() for step in steps]

@@ -14,7 +14,7 @@ from sklearn.metrics import log_loss
 import backpass
 from backpass import Classifier, InputError, Regressor
 from backpass.cli import main
-from backpass.tables import chunks, sampling, streams
+from backpass.tables import chunk, sample, stream
 from backpass.tabular import blocks
 
 FRAME, NEW = table(20_000), table(4000, seed=1)
@@ -27,9 +27,9 @@ def all_is_large(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
-    monkeypatch.setattr(streams, "LARGE_CELLS", 1000)
-    monkeypatch.setattr(chunks, "CHUNK_CELLS", 12_000)
-    monkeypatch.setattr(sampling, "SAMPLE_ROWS", 3000)
+    monkeypatch.setattr(stream, "LARGE_CELLS", 1000)
+    monkeypatch.setattr(chunk, "CHUNK_CELLS", 12_000)
+    monkeypatch.setattr(sample, "SAMPLE_ROWS", 3000)
     monkeypatch.setattr(blocks, "MAX_ROWS", 4000)
     yield
     assert not list(scratch.iterdir())

@@ -18,7 +18,7 @@ def command(
         str, typer.Argument(metavar="FILE|MODEL", help="A table, - for standard input, or a model.")
     ],
     target: Annotated[
-        str | None, typer.Option(metavar="COL", help="Check this column as the target.")
+        list[str] | None, typer.Option(metavar="COL", help="Check this column as the target.")
     ] = None,
     output_format: FormatOption = Format.text,
     **flags: Any,
@@ -29,23 +29,27 @@ def command(
     if looks_like_model(file) or file.lower().endswith(".safetensors"):
         result, show = _describe_model(file), _print_model
     else:
-        result, show = _describe_table(file, reading.read_options(flags, target=target)), _print_table
+        result, show = _describe_table(file, reading.read_options(flags, targets=target)), _print_table
     (print_json if output_format is Format.json else show)(result)
 
 
 def _describe_table(file: str, options: Any) -> dict[str, Any]:
-    from backpass.tables.streams import open_stream
+    from backpass.tables.files.parts import Files
+    from backpass.tables.matching import find
+    from backpass.tables.stream import open_stream
     from backpass.tables.summary import summarise, warnings
 
-    with open_stream(file, options) as stream:
-        sample = stream.sample(0) if stream.is_large else None
-        table = reading.told(sample.table if sample else stream.whole())
-    if sample:
+    with open_stream(Files([file]), options, reading.tell) as stream:
+        sample = stream.sample()
+        schema, source = stream.guess(sample), sample.chunks[0].source
+        stream.refuse_stand_ins(sample, schema.only([source.names[p] for p in find(source, options.targets)]))
+        table = stream.table(sample, schema)
+    if is_sample := sample.numbers is not None:
         reading.tell_of_sample("the columns' figures are", table.rows, sample.rows)
     for text in warnings(table):
         reading.tell(text)
     return {
-        **({"rows": sample.rows, "sampled_rows": table.rows} if sample else {"rows": table.rows}),
+        **({"rows": sample.rows, "sampled_rows": table.rows} if is_sample else {"rows": table.rows}),
         "columns": [summarise(column, table.values[column.name]) for column in table.columns],
     }
 
@@ -67,7 +71,9 @@ def _describe_model(path: str) -> dict[str, Any]:
 
 def _print_model(result: dict[str, Any]) -> None:
     lines = [("model", result["kind"])]
-    lines += [(name, result[name]) for name in ("task", "target") if result.get(name)]
+    lines += [("task", result["task"])] if "task" in result else []
+    if target := result.get("target"):
+        lines.append(("target", target if isinstance(target, str) else ", ".join(target)))
     if classes := result.get("classes"):
         listed = ", ".join(_short(str(label)) for label in classes[:MAX_CLASSES_SHOWN])
         lines.append(

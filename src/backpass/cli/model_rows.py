@@ -1,35 +1,44 @@
 """A trained model and one row of a file, as a network to explain."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from backpass.cli import reading
-from backpass.cli.saved import open_table_model, read_with_targets
+from backpass.cli.saved import open_scored, open_table_model
 from backpass.errors import require
 from backpass.explain.spec import Spec
 from backpass.explain.weights import spec_for
 from backpass.maths import piecewise_linear
 from backpass.storage import model_file, records
 from backpass.tables.columns import Categories
-from backpass.tabular.dataset import column_named, is_present, targets_in
-from backpass.tabular.model import encoded
+from backpass.tables.files.parts import Files
+from backpass.tables.matching import find
+from backpass.tables.stream import open_stream
+from backpass.tabular.classes import have_targets, targets_in
 
 
 def spec_of_row(path: Path, data: Path, row: int, target: str | None) -> Spec:
     record = model_file.read(path)
     if record.kind != "table":
         return _bare_spec(path, record, data, row, target)
-    model, columns = open_table_model(path)
-    table, Y, present = read_with_targets(model, columns, str(data), target, {})
-    chosen = _chosen(row, present & (Y >= 0 if Y.ndim == 1 else True), data)
+    model, _ = open_table_model(path)
+    with ExitStack() as cleanup:
+        scored = open_scored(
+            model, [data], [target] if target else None, reading.read_options({}), reading.tell, cleanup
+        )
+        stream, labels = scored.opened.stream, scored.labels
+        table = stream.table(stream.whole(), scored.schema, is_training=False)
+    Y = targets_in(table, labels.columns, labels.task, labels.classes)
+    chosen = _chosen(row, have_targets(table, labels.columns) & (Y >= 0 if Y.ndim == 1 else True), data)
     weights, inputs = model.members[0]
     assert inputs
     reading.tell(
         f"this is the first of the model's {len(model.members)} networks, on the row's encoded columns"
     )
-    X = piecewise_linear.inputs(encoded(model.encoding, table)[chosen], inputs.array)
+    X = piecewise_linear.inputs(model.encoding.matrix(table[chosen]), inputs.array)
     return spec_for(weights, X, model.target.for_network(Y[chosen]))
 
 
@@ -39,8 +48,11 @@ def _bare_spec(path: Path, record: model_file.Record, data: Path, row: int, targ
         weights = records.network_from(record.details["architecture"], record.arrays)
         inputs, *_, outputs = weights.architecture.sizes
         classes = records.classes_from(record.details, outputs)
-    table = reading.read(data, reading.read_options({}, target=target))
-    targets = [column_named(table, target)] if target else table.columns[inputs:]
+    with open_stream(Files([data]), reading.read_options({}, targets=target), reading.tell) as stream:
+        sample = stream.whole()
+        table, source = stream.table(sample, schema := stream.guess(sample)), sample.chunks[0].source
+    named = schema.only([source.names[place] for place in find(source, stream.options.targets)])
+    targets = named.columns or table.columns[inputs:]
     features: list[Any] = [table.values[column.name] for column in table.columns if column not in targets]
     fits = len(features) == inputs and len(targets) in (1, outputs)
     require(
@@ -51,16 +63,15 @@ def _bare_spec(path: Path, record: model_file.Record, data: Path, row: int, targ
         not any(isinstance(values, Categories) for values in features),
         f"the inputs in {data} must be numbers",
     )
-    given = [table.values[column.name] for column in targets]
-    Y = np.column_stack(
-        [
-            targets_in(c, v, classes if len(targets) == 1 else None)
-            for c, v in zip(targets, given, strict=True)
-        ]
+    has_classes = classes is not None and len(targets) == 1
+    require(
+        has_classes or all(column.kind == "number" for column in targets),
+        f"the targets in {data} must be numbers",
     )
-    chosen = _chosen(row, np.all([is_present(values) for values in given], axis=0), data)
+    Y = targets_in(table, targets, "classification" if has_classes else "regression", classes)
+    chosen = _chosen(row, have_targets(table, targets), data)
     return spec_for(
-        weights, np.column_stack(features)[chosen], Y[chosen].squeeze(1) if len(targets) == 1 else Y[chosen]
+        weights, np.column_stack(features)[chosen], Y[chosen].ravel() if len(targets) == 1 else Y[chosen]
     )
 
 

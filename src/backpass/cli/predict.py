@@ -1,5 +1,6 @@
 """`backpass predict`: a row of predictions for each row of a file."""
 
+from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,7 +11,7 @@ from backpass.cli.output import check_outputs
 from backpass.errors import require
 
 if TYPE_CHECKING:
-    from backpass.tables.columns import Table
+    from backpass.tables.schema import Table
 
 
 @reading.with_flags(guessing=False)
@@ -33,17 +34,18 @@ def command(
     **flags: Any,
 ) -> None:
     """Write a prediction for each row of a table, with the probability of each class."""
-    from backpass.cli.saved import for_model, open_table_model, predicted_columns
+    from backpass.cli.saved import open_table_model, predicted_columns
+    from backpass.tables.files.parts import Files
     from backpass.tables.files.writing import output_format, write_table
-    from backpass.tables.streams import open_stream
+    from backpass.tables.stream import open_stream
 
     require(reasons is None or reasons >= 1, f"--reasons must be 1 or more, not {reasons}")
     output_format(output)
     check_outputs({"--output": output}, {"MODEL": model_path, **reading.inputs(files)})
-    model, columns = open_table_model(model_path)
+    model, schema = open_table_model(model_path)
 
-    def result(table: "Table") -> dict[str, Any]:
-        predicted = predicted_columns(model, model.predict(table, jobs))
+    def result(table: "Table", matrix: Any) -> dict[str, Any]:
+        predicted = predicted_columns(model, model.predict_encoded(matrix, jobs))
         if reasons:
             from backpass.cli.reasons import reason_columns
 
@@ -54,6 +56,6 @@ def command(
             )
         return table.verbatim | predicted
 
-    with open_stream(files, reading.read_options(flags, verbatim=keep)) as stream:
-        tables = map(reading.told, stream.pieces(columns))
-        write_table(map(result, for_model(model, tables)), output)
+    options = reading.read_options(flags, verbatim=keep)
+    with open_stream(Files(files), options, reading.tell, expected=schema) as stream:
+        write_table(starmap(result, model.pieces(stream.tables(schema), reading.tell)), output)

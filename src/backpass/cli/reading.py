@@ -10,7 +10,6 @@ import typer
 from backpass.cli.terminal import note, plain
 
 if TYPE_CHECKING:
-    from backpass.tables.columns import Table
     from backpass.tables.options import ReadOptions
 
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that train saved.")]
@@ -36,7 +35,7 @@ FLAGS: dict[str, tuple[Any, str, str | None, str]] = {
     "keep_case": (list[str], "--keep-case", "COL", "Keep a and A apart. Repeatable."),
     "drop": (list[str], "--drop", "COL", "Leave a column out. Repeatable."),
 }
-GUESSES = ("categorical", "numeric", "keep_case", "drop")  # a model has settled these
+SETTLED = ("categorical", "numeric", "keep_case", "drop")  # a model has settled these
 
 
 def with_flags(*, guessing: bool) -> Callable[[Any], Any]:
@@ -45,7 +44,7 @@ def with_flags(*, guessing: bool) -> Callable[[Any], Any]:
     def decorate(command: Any) -> Any:
         *parameters, _ = inspect.signature(command).parameters.values()
         for name, (kind, flag, placeholder, text) in FLAGS.items():
-            if guessing or name not in GUESSES:
+            if guessing or name not in SETTLED:
                 option = typer.Option(flag, metavar=placeholder, help=text, show_default=False)
                 command.__annotations__[name] = annotation = Annotated[kind | None, option]
                 parameters.append(
@@ -75,23 +74,9 @@ def tell_of_sample(subject: str, rows: int, of_rows: int) -> str:
     return text
 
 
-def told(table: "Table") -> "Table":
-    """The table, after telling the user of anything unusual in it."""
-    for text in table.notes:
-        tell(text)
-    return table
-
-
-def read(file: str | Path, options: "ReadOptions", known: Any = None) -> "Table":
-    """The whole table in a file, or in those that a pattern names."""
-    from backpass.tables.streams import read_table
-
-    return told(read_table(file, options, known=known))
-
-
 def inputs(files: Sequence[str]) -> dict[str, str]:
     """The files that FILE stands for, as `check_outputs` takes them."""
-    from backpass.tables.parts import paths_of
+    from backpass.tables.files.parts import paths_of
 
     paths = [path for file in files for path in paths_of(file)]
     return {

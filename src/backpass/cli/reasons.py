@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from backpass.errors import require
-from backpass.tables.columns import Categories, Table
+from backpass.tables.columns import Categories
+from backpass.tables.schema import Table
 from backpass.tabular.attribution import attribute
 from backpass.tabular.model import TableModel
 from backpass.wording import cell
@@ -16,7 +17,7 @@ def reason_columns(model: TableModel, table: Table, count: int, jobs: int | None
     single = model.target.task == "classification" or len(model.target.constant) == 1
     require(single, "the model predicts several columns at once: use attribute(X, output) in Python")
     count = min(count, len(np.unique(model.column_places)))
-    found = attribute(model, table, n_jobs=jobs)
+    found = attribute(model, table, lambda note: None, n_jobs=jobs)
     kinds = {column.name: column.kind for column in table.columns}
 
     def value(name: str, row: int) -> str | None:

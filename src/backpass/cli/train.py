@@ -31,7 +31,7 @@ def _option(metavar: str, text: str) -> Any:
 @reading.with_flags(guessing=True)
 def command(
     files: Annotated[list[str] | None, reading.FILES] = None,
-    target: Annotated[str | None, _option("COL", "The column to predict.")] = None,
+    target: Annotated[list[str] | None, _option("COL", "The column to predict. Repeatable.")] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="MODEL", help="Where to save the model.")
     ] = None,
@@ -77,8 +77,10 @@ def command(
     from backpass.cli.ending import guarded
     from backpass.cli.training import Request, train
     from backpass.maths.losses import Quantile, regression_loss
+    from backpass.tabular.description import named
     from backpass.tabular.mpi import Ranks
     from backpass.tabular.recipe import Recipe
+    from backpass.tabular.roles import Roles
 
     ranks = Ranks.of_mpi() if mpi else Ranks()
     with guarded(ranks, checkpoint):
@@ -89,16 +91,16 @@ def command(
         chosen = Quantile(quantile) if quantile is not None else regression_loss(loss) if loss else None
         require(not (chosen and task is Task.classification), "--loss and --quantile are for regression")
         shape = width, depth, activation, dropout, epochs, learning_rate, members
-        recipe = Recipe(*shape, trials, time_limit, seed, ranks.threads(jobs))
+        recipe = Recipe(
+            *shape, trials, time_limit, seed, ranks.threads(jobs), chosen, "balanced" if balanced else None
+        )
         request = Request(
             files=files or [],
             example=example,
             validation=validation,
-            options=reading.read_options(flags, target=target or "target"),
-            names=(target or "target", weight, group, split_by),
+            options=reading.read_options(flags),
+            roles=Roles(target or ["target"], weight, group, split_by),
             task="regression" if chosen else task and task.value,
-            loss=chosen,
-            balanced=balanced,
             output=output,
             report=report,
             checkpoint=checkpoint,
@@ -109,7 +111,7 @@ def command(
         return
     summary, scores = model.summary, model.summary["metrics"]
     if output_format is Format.json:
-        about = {"task": model.target.task, "target": model.target.column and model.target.column.name}
-        print_json(about | {name: summary[name] for name in ("rows", "left_out", "trials", "metrics")})
+        about = {"task": model.target.task, "target": named(model.target)}
+        print_json(about | {name: dict(summary)[name] for name in ("rows", "left_out", "trials", "metrics")})
     else:
         print_scores(scores, f"{scores['rows']:,} held-out rows")

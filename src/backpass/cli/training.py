@@ -1,30 +1,29 @@
 """From the files that `backpass train` names to a saved model."""
 
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from msgspec import structs
+
 from backpass.cli import reading
 from backpass.cli.ending import save_unfinished
 from backpass.cli.output import check_outputs, save_report
-from backpass.cli.roles import Roles
 from backpass.cli.terminal import note, plain
 from backpass.errors import require
-from backpass.maths.losses import Loss
-from backpass.storage.records import formula_record
-from backpass.tables.columns import Table
-from backpass.tables.frames import from_frame
-from backpass.tables.options import ReadOptions
-from backpass.tables.streams import open_stream, read_table
+from backpass.storage.parameters import to_plain
+from backpass.tables.chunk import Tell
+from backpass.tables.files.parts import Files
+from backpass.tables.options import GUESSES, ReadOptions
 from backpass.tabular import checkpoint
-from backpass.tabular.dataset import form_of
-from backpass.tabular.fit import Problem, Run, fit
-from backpass.tabular.held_out import HeldOut
+from backpass.tabular.dataset import Dataset, read_dataset
+from backpass.tabular.fit import Run, fit
 from backpass.tabular.model import TableModel
 from backpass.tabular.mpi import Ranks
 from backpass.tabular.recipe import UNSAVED, Recipe
+from backpass.tabular.roles import Roles
+from backpass.tabular.scored import with_validation
 from backpass.training.progress import progress
 
 
@@ -36,10 +35,8 @@ class Request:
     example: str | None
     validation: Path | None
     options: ReadOptions
-    names: tuple[str, str | None, str | None, str | None]  # as `Roles` takes them
-    task: str | None
-    loss: Loss | None
-    balanced: bool
+    roles: Roles
+    task: Any
     output: Path | None
     report: Path | None
     checkpoint: Path | None
@@ -49,7 +46,7 @@ class Request:
 def train(request: Request, recipe: Recipe, ranks: Ranks) -> TableModel:
     """Only the first rank speaks and writes."""
     output, report, leads = request.output, request.report, not ranks.rank
-    notes, held_out = list[str](), list[HeldOut]()
+    notes: list[str] = []
     if leads:
         inputs = reading.inputs(request.files) | {"--validation": request.validation}
         check_outputs({"--output": output, "--report": report}, inputs)
@@ -62,75 +59,59 @@ def train(request: Request, recipe: Recipe, ranks: Ranks) -> TableModel:
             reading.tell(text)
 
     with ExitStack() as cleanup:
-        problem, roles = _read(request, recipe.seed, ranks, tell, cleanup)
-
-        def described(model: TableModel) -> TableModel:
-            estimator = form_of(problem.rows.X, True) | {"parameters": _parameters(request, recipe)}
-            return replace(model, target=replace(model.target, column=roles.target), estimator=estimator)
-
-        def on_interrupt(model: TableModel) -> None:
-            if output and not request.checkpoint and leads:
-                save_unfinished(described(model), output)
-
+        dataset = _read(request, recipe.seed, ranks, tell, cleanup)
+        require(
+            dataset.labels.task != "regression" or not recipe.class_weight, "--balanced is for classification"
+        )
         with progress(leads and not request.quiet) as on_epoch:
-            run = Run(
-                tell, on_epoch, held_out.append if report else None, on_interrupt, request.checkpoint, ranks
-            )
-            model = described(fit(problem, recipe, run))
+            model, held_out, interrupt = fit(dataset, recipe, Run(tell, on_epoch, request.checkpoint, ranks))
+    model = replace(
+        model, usage=structs.replace(model.usage, parameters=_parameters(request.options, recipe))
+    )
+    if interrupt:
+        if output and not request.checkpoint and leads:
+            save_unfinished(model, output)
+        raise interrupt
     if leads:
         if output:
             model.save(output)
         note(f"saved {plain(output)}" if output else "the model is not saved: add -o MODEL to keep it")
         if report:
             source = reading.name_of(request.files) if request.files else f"the {request.example} example"
-            save_report(report, model, held_out[0], recipe.n_jobs, source=source, notes=notes)
+            save_report(report, model, held_out, recipe.n_jobs, source=source, notes=notes)
     return model
 
 
-def _read(
-    request: Request, seed: int, ranks: Ranks, tell: Callable[[str], None], cleanup: ExitStack
-) -> tuple[Problem, Roles]:
-    options, sample = request.options, None
-    if request.files:
-        stream = cleanup.enter_context(open_stream(request.files, options, share=(ranks.rank, ranks.size)))
-        sample = stream.sample(seed, ranks.gather) if ranks.size > 1 or stream.is_large else None
-        table = sample.table if sample else stream.whole()
-    else:
-        table = _example_table(str(request.example), options)
-    for text in table.notes:
-        tell(text)
-    roles = Roles.of(table, sample, request.names, request.task, tell)
-    require(roles.classes is not None or not request.balanced, "--balanced is for classification")
-    rows, everything, validation = roles.rows(table, sample.places if sample else None), None, None
-    if sample:
-        everything = roles.everything(stream, sample, ranks.gather, tell)
-    else:
-        roles.tell_of_unlabelled(table.rows - len(rows.Y), tell)
-    if request.validation:
-        table = read_table(request.validation, options, known=[*rows.X.columns, roles.target])
-        validation = replace(roles, group=None, split_by=None).rows(table)
-        for text in table.notes:
-            tell(text)
-        roles.tell_of_unlabelled(table.rows - len(validation.Y), tell)
-    class_weight = "balanced" if request.balanced else None
-    return Problem(rows, roles.task, roles.classes, request.loss, class_weight, validation, everything), roles
+def _read(request: Request, seed: int, ranks: Ranks, tell: Tell, cleanup: ExitStack) -> Dataset:
+    roles, options, task, data = request.roles, request.options, request.task, Files(request.files)
+    if len(roles.targets) == 1:
+        roles = roles._replace(targets=roles.targets[0])
+    if request.example:
+        data, has_classes = _example(request.example)
+        task = task or ("classification" if has_classes and roles.targets == "target" else None)
+    dataset = read_dataset(data, roles, task, options, seed, ranks, tell, cleanup)
+    if not request.validation:
+        return dataset
+    held = Roles([column.name for column in dataset.labels.columns])
+    return with_validation(dataset, Files([request.validation]), held, roles.weights, options, tell)
 
 
-def _parameters(request: Request, recipe: Recipe) -> dict[str, Any]:
+def _parameters(options: ReadOptions, recipe: Recipe) -> dict[str, Any]:
     """Of the estimator that would have made the same model."""
-    parameters = {name: value for name, value in vars(recipe).items() if name not in UNSAVED}
+    parameters = {name: x for name, x in vars(recipe).items() if name not in UNSAVED and x is not None}
     parameters["random_state"] = parameters.pop("seed")
-    if request.loss:
-        parameters["loss"] = {"loss": formula_record(request.loss)}
-    return parameters | ({"class_weight": "balanced"} if request.balanced else {})
+    given = {name: x for name in GUESSES if (x := getattr(options, name))}
+    parameters |= {name: list(x) if isinstance(x, tuple) else x for name, x in given.items()}
+    return {name: to_plain(x) for name, x in parameters.items()}
 
 
-def _example_table(name: str, options: ReadOptions) -> Table:
+def _example(name: str) -> tuple[Any, bool]:
+    """Its columns, and whether its target is classes."""
     from sklearn import datasets
 
     data = getattr(datasets, f"load_{name}")()
-    columns = dict(zip(map(str, data.feature_names), data.data.T, strict=True))
-    if "target_names" not in data:
-        return from_frame(columns | {"target": data.target}, options=options)
-    labels = data.target_names[data.target]
-    return from_frame(columns | {"target": labels}, categorical=["target"], options=options)
+    columns, has_classes = (
+        dict(zip(map(str, data.feature_names), data.data.T, strict=True)),
+        "target_names" in data,
+    )
+    return columns | {"target": data.target_names[data.target] if has_classes else data.target}, has_classes

@@ -9,20 +9,24 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
 
+from backpass.engine.examples import as_dense
 from backpass.errors import InputError, require
 from backpass.estimators.table import BaseTableEstimator
 from backpass.maths.activations import Activation
-from backpass.maths.losses import Loss
+from backpass.tables.libraries import is_a
+from backpass.tables.options import DateOrder, DecimalMark, Name
 from backpass.tabular.metrics import LEAST_PROBABILITY
-from backpass.tabular.target import Task
+
+MAX_LABELS_CHECKED = 1 << 20
+_NOTHING = ("None", "nan", "<NA>", "NaT")
 
 
 class Classifier(ClassifierMixin, BaseTableEstimator):
     """An ensemble of networks that needs no preparation of the data and no tuning. See docs/tables.md.
 
     X may hold numbers of any scale, categories, booleans, dates, times and missing values. y is a class for
-    each row, or rows x labels of 0 and 1. A setting left at None is chosen from the table. `categorical` and
-    `numeric` name columns whose kind should not be guessed. `class_weight` is "balanced" or a dict.
+    each row, or rows x labels of 0 and 1. A setting left at None is chosen from the table. `class_weight` is
+    "balanced" or a dict. `categorical` to `date_order` override the guesses about X: see docs/files.md.
     `trials`, `time_limit` and `checkpoint` are for long jobs: see docs/scaling.md.
 
     After `fit`, `metrics_` has held-out scores beside a constant's, and `left_out_` says which columns are
@@ -34,6 +38,8 @@ class Classifier(ClassifierMixin, BaseTableEstimator):
     >>> model.predict(X[::70]), model.predict_proba(X).shape, model.metrics_["model"]["accuracy"] > 0.9
     (array([0, 1, 2]), (178, 3), True)
     """
+
+    _task = "classification"
 
     def __init__(
         self,
@@ -49,8 +55,14 @@ class Classifier(ClassifierMixin, BaseTableEstimator):
         trials: int = 1,
         time_limit: float | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
-        categorical: Sequence[str] | None = None,
-        numeric: Sequence[str] | None = None,
+        categorical: Sequence[Name] | None = None,
+        numeric: Sequence[Name] | None = None,
+        drop: Sequence[Name] | None = None,
+        keep_case: Sequence[Name] | None = None,
+        missing: Sequence[str | float] | None = None,
+        not_missing: Sequence[str | float] | None = None,
+        decimal: DecimalMark | None = None,
+        date_order: DateOrder | None = None,
         random_state: Any = None,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -80,46 +92,38 @@ class Classifier(ClassifierMixin, BaseTableEstimator):
             else self.classes_[P.argmax(axis=1)]
         )
 
-    def _targets(self, y: np.ndarray) -> tuple[Task, np.ndarray | None, Loss | None]:
-        if y.shape[1:] == (1,):
-            y = column_or_1d(y, warn=True)
-        if y.dtype.kind in "Of":
-            absent = [
-                row
-                for row, label in enumerate(y.ravel().tolist())
-                if label is None or str(label) in ("nan", "<NA>", "NaT")
-            ]
-            require(
-                not absent,
-                f"Input y contains NaN or None in {len(absent):,} row(s), first at {absent[:1]}: drop them",
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy. y and `sample_weight` may name columns of X."""
+        Y, P, weights = self._outcomes(X, y, sample_weight)
+        return float(
+            np.average(
+                P.argmax(axis=1) == Y if Y.ndim == 1 else ((P > 0.5) == Y).all(axis=1), weights=weights
             )
-        kind = type_of_target(np.array(y.tolist()) if y.dtype.kind == "O" else y, "y", raise_unknown=True)
-        if kind == "multilabel-indicator":
-            return "multilabel", np.arange(y.shape[1]), None
-        if kind not in ("binary", "multiclass"):
+        )
+
+    def _checked(self, y: Any) -> Any:
+        if is_a(y, "polars", "LazyFrame") or np.ma.is_masked(y):
+            return y
+        values = np.asarray(as_dense(y, "y"))
+        if values.shape[1:] == (1,):
+            values = column_or_1d(values, warn=True)
+            y = y.iloc[:, 0] if is_a(y, "pandas", "DataFrame") else values
+        if values.dtype.kind == "O":
+            if len({isinstance(x, str) for x in values.ravel().tolist() if str(x) not in _NOTHING}) > 1:
+                raise InputError("y mixes text and numbers: make its classes all of one type")
+            values = np.array([x for x in values.tolist() if str(x) not in _NOTHING][:MAX_LABELS_CHECKED])
+        elif values.dtype.kind == "f":
+            require(not np.isinf(values).any(), "Input y contains infinity")
+            values = np.nan_to_num(values)  # a NaN is named later, with its row
+        kind = type_of_target(values[:MAX_LABELS_CHECKED], "y", raise_unknown=True)
+        if kind not in ("binary", "multiclass", "multilabel-indicator"):
             way = "use Regressor" if kind.startswith("continuous") else "fit a Classifier for each column"
             raise InputError(f"Unknown label type: {kind}. y must be classes, or columns of 0 and 1: {way}")
-        try:
-            return "classification", np.unique(y), None
-        except TypeError:
-            raise InputError("y mixes text and numbers: make its classes all of one type") from None
-
-    def _encoded(self, y: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
-        assert classes is not None
-        if y.size > len(y):
-            return 1.0 * (y > 0)
-        y = y.ravel()
-        codes = classes.searchsorted(y).clip(max=len(classes) - 1)
-        require((classes[codes] == y).all(), "the validation set has a class that the training rows lack")
-        return codes
-
-    def _scored(self, y: np.ndarray) -> np.ndarray:
-        """A class that the model does not know is -1, and counts as wrong."""
-        self._targets(y)  # for its checks
-        if y.size > len(y):
-            return 1.0 * (y > 0)
-        known = {label: code for code, label in enumerate(self.classes_.tolist())}
-        return np.array([known.get(label, -1) for label in y.ravel().tolist()], int)
+        return (
+            1 * (np.asarray(as_dense(y, "y")) > 0)
+            if kind == "multilabel-indicator" and values.max() > 1
+            else y
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

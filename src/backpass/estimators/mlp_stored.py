@@ -1,8 +1,8 @@
 """A fitted drop-in as a model file's record. The optimizer's state goes too, so `partial_fit` can go on."""
 
-from numbers import Real
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from backpass.engine.parameters import Parameters
@@ -14,7 +14,7 @@ from backpass.storage.model_file import Record
 from backpass.storage.parameters import from_plain, to_plain
 from backpass.training.stopping import Plateau
 
-# Each with its form, as `records.require_form` takes it.
+# Each with its type.
 ATTRIBUTES: dict[str, Any] = {
     "classes_": np.ndarray,
     "_label_form": str,
@@ -23,11 +23,11 @@ ATTRIBUTES: dict[str, Any] = {
     "out_activation_": str,
     "n_iter_": int,
     "t_": int,
-    "loss_": Real,
-    "loss_curve_": [Real],
-    "best_loss_": Real | None,
+    "loss_": float,
+    "loss_curve_": list[float],
+    "best_loss_": float | None,
     "validation_scores_": list | None,
-    "best_validation_score_": Real | None,
+    "best_validation_score_": float | None,
 }
 MAX_SLOTS = 2
 
@@ -60,7 +60,7 @@ def restore(kind: type, record: Record) -> Any:
     attributes = details["attributes"]
     for name in filter(attributes.__contains__, ATTRIBUTES):
         setattr(mlp, name, value := from_plain(attributes[name]))
-        records.require_form(value, ATTRIBUTES[name], name)
+        msgspec.convert(value, ATTRIBUTES[name])
     weights = records.network_from(details["architecture"], record.arrays)
     sizes = weights.architecture.sizes
     require(

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from backpass.engine.examples import numbers, require_finite
-from backpass.errors import require
 from backpass.estimators.table import BaseTableEstimator
 from backpass.maths.activations import Activation
-from backpass.maths.losses import Loss, regression_loss
-from backpass.tabular.target import Task
+from backpass.maths.losses import Loss
+from backpass.tables.options import DateOrder, DecimalMark, Name
+from backpass.tabular.metrics import r2
 
 
 class Regressor(RegressorMixin, BaseTableEstimator):
@@ -28,6 +27,8 @@ class Regressor(RegressorMixin, BaseTableEstimator):
     ((200,), True)
     """
 
+    _task = "regression"
+
     def __init__(
         self,
         *,
@@ -42,8 +43,14 @@ class Regressor(RegressorMixin, BaseTableEstimator):
         trials: int = 1,
         time_limit: float | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
-        categorical: Sequence[str] | None = None,
-        numeric: Sequence[str] | None = None,
+        categorical: Sequence[Name] | None = None,
+        numeric: Sequence[Name] | None = None,
+        drop: Sequence[Name] | None = None,
+        keep_case: Sequence[Name] | None = None,
+        missing: Sequence[str | float] | None = None,
+        not_missing: Sequence[str | float] | None = None,
+        decimal: DecimalMark | None = None,
+        date_order: DateOrder | None = None,
         random_state: Any = None,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -53,16 +60,11 @@ class Regressor(RegressorMixin, BaseTableEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """A number for each row, or rows x outputs."""
         P = self._predictions(X)
-        return P.ravel() if self.model_.estimator["flat"] else P
+        return P.ravel() if self.model_.usage.flat else P
 
-    def _targets(self, y: np.ndarray) -> tuple[Task, np.ndarray | None, Loss | None]:
-        require(y.dtype.kind != "c", "Complex data not supported: y must hold real numbers")
-        return "regression", None, regression_loss(self.loss)
-
-    def _encoded(self, y: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
-        Y = numbers(y, np.float64, "y")
-        require_finite(Y, "y")
-        return Y.reshape(len(Y), -1)
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R squared, as the mean over the outputs. y and `sample_weight` may name columns of X."""
+        return r2(*self._outcomes(X, y, sample_weight))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

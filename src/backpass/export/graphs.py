@@ -1,7 +1,6 @@
 """Each kind of model as an ONNX graph. docs/export.md describes the inputs and outputs."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,14 +11,17 @@ from backpass.maths import piecewise_linear
 from backpass.maths.propagation import Propagation, Trace
 from backpass.storage import records
 from backpass.storage.model_file import Record
-from backpass.tables.columns import Column, level_key
-from backpass.tables.frames import from_frame
+from backpass.tables.conversion import chunk_of
+from backpass.tables.kinds.labels import TRUTHS, level_key
 from backpass.tables.kinds.missing import ANYWHERE, numeric_markers
-from backpass.tabular.encoding import DAY, FARTHEST, PARTS, Category, Encoding
+from backpass.tables.options import DEFAULTS
+from backpass.tables.reading import Reader
+from backpass.tables.schema import Column, Schema
+from backpass.tabular.encoding import DAY, FARTHEST, PARTS, Encoding, Levels
 from backpass.tabular.model import FLOAT32, TableModel
 
 ASINH_IS_X = 2e-4  # below this, asinh x rounds to x in float32
-USUAL_SPELLINGS = (*sorted(ANYWHERE), "true", "false")
+USUAL_SPELLINGS = (*sorted(ANYWHERE), "true", "false", *(word for pair in TRUTHS for word in pair))
 FORMS = {
     "number": "number",
     "category": "category",
@@ -70,9 +72,12 @@ def drop_in_graph(weights: Weights, classes: np.ndarray | None, attributes: Mapp
 def table_graph(model: TableModel) -> Graph:
     encoding, target = model.encoding, model.target
     if isinstance(encoding, Encoding):
-        types = {c.name: (TEXT if c.kind == "category" else np.float64, ()) for c in encoding.columns}
-        graph = Graph(types, FLOAT32)
-        graph.notes["inputs"] = {column.name: FORMS[column.kind] for column in encoding.columns}
+        forms = {column.name: FORMS[column.kind] for column in encoding.schema.columns}
+        forms |= dict.fromkeys(_category_inputs(encoding), FORMS["category"])
+        graph = Graph(
+            {name: (TEXT if form == "category" else np.float64, ()) for name, form in forms.items()}, FLOAT32
+        )
+        graph.notes["inputs"] = forms
         matrix = _matrix(graph, encoding)
     else:
         graph = Graph({"X": (np.float64, [model.width])}, FLOAT32)
@@ -86,7 +91,7 @@ def table_graph(model: TableModel) -> Graph:
     each = list(map(target.bounded, each))
     P = target.predictions(sum(each[1:], start=each[0]) / len(each))
     if target.classes is None:
-        _give_numbers(graph, P, target.outputs, model.estimator["flat"])
+        _give_numbers(graph, P, target.outputs, model.usage.flat)
     else:
         _give_classes(graph, P, target.classes, target.task == "multilabel")
     return graph
@@ -118,7 +123,11 @@ def _tamed(z: Any) -> Any:
 
 def _matrix(graph: Graph, encoding: Encoding) -> Any:
     """`Encoding.matrix`, from the graph's inputs."""
-    columns, numbers, blocks = {column.name: column for column in encoding.columns}, encoding.numbers, []
+    columns, numbers, blocks = (
+        {column.name: column for column in encoding.schema.columns},
+        encoding.numbers,
+        [],
+    )
     if numbers:
         parts = [_part(graph.inputs[n.column], columns[n.column], n.part)[:, None] for n in numbers]
         x = np.concatenate(parts, axis=1)
@@ -127,18 +136,27 @@ def _matrix(graph: Graph, encoding: Encoding) -> Any:
         blocks.append(_tamed((np.where(missing, fill, x) - centre) / spread))
         if flagged := [index for index, number in enumerate(numbers) if number.flagged]:
             blocks.append(missing.astype(FLOAT32)[:, flagged])
-    codes = [graph.inputs[c.column].coded(_codes(columns[c.column], c)) for c in encoding.categories]
+    named = zip(_category_inputs(encoding), encoding.categories, strict=True)
+    codes = [graph.inputs[name].coded(_codes(columns[c.column], c)) for name, c in named]
     blocks += [code.astype(FLOAT32)[:, None] for code in codes]
     blocks += [
-        code.choose(category.statistics.astype(FLOAT32))
-        for code, category in zip(codes, encoding.categories, strict=True)
-        if category.statistics.size
+        code.choose(x.astype(FLOAT32)) for code, x in zip(codes, encoding.means, strict=True) if x.size
     ]
     return np.concatenate(blocks, axis=1)
 
 
+def _category_inputs(encoding: Encoding) -> Iterator[str]:
+    """The name of each category's input. A number's unit has one of its own."""
+    columns = {column.name: column for column in encoding.schema.columns}
+    for category in encoding.categories:
+        name = category.column + " unit" * columns[category.column].has_units
+        while name != category.column and name in columns:
+            name += "_"
+        yield name
+
+
 def _part(x: Any, column: Column, part: str) -> Any:
-    for marker in numeric_markers(column.missing) if column.kind == "number" else ():
+    for marker in numeric_markers(column.markers.missing) if column.kind == "number" else ():
         x = np.where(x == marker, np.nan, x)
     if part not in ("day_of_month", "day_of_year"):
         return PARTS[part](x)
@@ -152,12 +170,15 @@ def _part(x: Any, column: Column, part: str) -> Any:
     return np.where(since_march >= 306, since_march - 306, since_march + 59 + leap)
 
 
-def _codes(column: Column, category: Category) -> dict[str, int]:
+def _codes(column: Column, category: Levels) -> dict[str, int]:
     """ONNX compares strings exactly, so the likely spellings are listed, each read as `predict` reads it."""
     known = [level for level in category.levels if level is not None]
-    spellings = list(dict.fromkeys(_spellings([*known, *USUAL_SPELLINGS, *column.missing])))
-    table = from_frame({column.name: spellings}, known=[replace(column, named=True)])
-    [codes] = Encoding((column,), (), (category,)).codes(table.values)
+    if column.has_units:
+        return {level or "": code for code, level in enumerate(category.levels)}
+    spellings = list(dict.fromkeys(_spellings([*known, *USUAL_SPELLINGS, *column.markers.missing])))
+    schema = Schema((column,))
+    table = Reader(schema, DEFAULTS, lambda note: None).read(chunk_of({column.name: spellings}))
+    [codes] = Encoding(schema, (), (category,), ()).codes(table)
     return {text: code for text, code in zip(spellings, codes.tolist(), strict=True) if code >= 0 or not text}
 
 

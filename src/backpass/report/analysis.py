@@ -8,7 +8,8 @@ import numpy as np
 from backpass.report.experiments import Probe
 from backpass.report.findings import ColumnUse, Effect, Findings, Surface
 from backpass.report.page import Report
-from backpass.tables.columns import Categories, Table, Values
+from backpass.tables.columns import Categories, Values
+from backpass.tables.schema import Table
 from backpass.tables.summary import summarise
 from backpass.tabular.encoding import Encoding
 from backpass.tabular.held_out import HeldOut
@@ -35,18 +36,16 @@ def report(
     notes: Sequence[str] = (),
 ) -> Report:
     """`source` and `target` name the table and the column that is predicted."""
-    probe, task, column = Probe(model, held_out, n_jobs), model.target.task, model.target.column
-    classes = (
-        [f"output {j}" for j in range(model.target.outputs)]
-        if model.target.classes is None
-        else model.target.classes.tolist()
-    )
+    probe, task, names = Probe(model, held_out, n_jobs), model.target.task, model.target.names
+    classes: list[Any] = names or [f"output {j}" for j in range(model.target.outputs)]
+    if model.target.classes is not None and not (task == "multilabel" and names):
+        classes = model.target.classes.tolist()
     importance, table = probe.importance(), held_out.table
     ranked = [name for name, rise in importance.items() if rise > LEAST_EFFECT * max(importance.values())]
     effects = (_effect(probe, table, name, classes, task) for name in ranked[:MAX_EFFECTS] if table)
     findings = Findings(
         task=task,
-        target=str(target or (column.name if column else "")),
+        target=str(target or ", ".join(names)),
         source=source,
         from_training=held_out.from_training,
         classes=classes,
@@ -131,10 +130,11 @@ def _donors(kind: str, values: Values, x: np.ndarray) -> tuple[np.ndarray, np.nd
 
 def _surface(model: TableModel, held_out: HeldOut, n_jobs: int | None) -> Surface | None:
     encoding, table = model.encoding, held_out.table
-    is_plane = isinstance(encoding, Encoding) and [c.kind for c in encoding.columns] == ["number"] * 2
-    if not (is_plane and isinstance(encoding, Encoding) and table and held_out.Y.shape[1:] in ((), (1,))):
+    columns = encoding.schema.columns if isinstance(encoding, Encoding) and not encoding.categories else ()
+    is_plane = [column.kind for column in columns] == ["number"] * 2
+    if not (is_plane and table and held_out.Y.shape[1:] in ((), (1,))):
         return None
-    names = [column.name for column in encoding.columns]
+    names = [column.name for column in columns]
     points = np.column_stack([_numbers(table.values[name], held_out.rows) for name in names])
     whole = ~np.isnan(points).any(axis=1)
     if not whole.any():
@@ -142,8 +142,10 @@ def _surface(model: TableModel, held_out: HeldOut, n_jobs: int | None) -> Surfac
     low, high = np.quantile(points[whole], [0.002, 0.998], axis=0)
     margin = np.where(high > low, 0.05 * (high - low), np.abs(high) + 1)
     x, y = np.linspace(low - margin, high + margin, GRID).T
-    grid = {name: side.ravel() for name, side in zip(names, np.meshgrid(x, y), strict=True)}
-    predicted = model.predict_encoded(encoding.matrix(grid, GRID**2), n_jobs).reshape(GRID, GRID, -1)
+    grid: Any = {name: side.ravel() for name, side in zip(names, np.meshgrid(x, y), strict=True)}
+    predicted = model.predict_encoded(encoding.matrix(Table(columns, grid, GRID**2)), n_jobs).reshape(
+        GRID, GRID, -1
+    )
     return Surface(names, x, y, predicted, points[whole], held_out.Y[whole].ravel())
 
 

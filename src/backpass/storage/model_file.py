@@ -9,14 +9,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import safetensors
 import safetensors.numpy
 
 from backpass.errors import InputError, require
 from backpass.files import replacing
+from backpass.storage import migrations
 
-FORMAT = 1
+FORMAT = 2
 KEY = "backpass"  # the only one, since safetensors writes several in a random order
 DTYPES = ("F32", "F64")
 MAX_HEADER_BYTES = 100_000_000  # safetensors reads no more
@@ -84,6 +86,8 @@ def read(path: str | os.PathLike[str]) -> Record:
         arrays = {name: file.get_tensor(name) for name in names}
         if document.pop("sha256") != _checksum(document, arrays):
             raise ValueError("its checksum does not match")
+        if (document["format"], document["kind"]) == (1, "table"):
+            return Record("table", *migrations.table_from_format_1(document["model"], arrays))
         return Record(document["kind"], document["model"], arrays)
 
 
@@ -105,6 +109,7 @@ def understood(path: str | os.PathLike[str]) -> Iterator[None]:
         RecursionError,
         TypeError,
         ValueError,
+        msgspec.ValidationError,
         safetensors.SafetensorError,
     ) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error

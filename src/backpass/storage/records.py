@@ -19,18 +19,6 @@ MAX_LABEL_CHARACTERS = (
 )  # NumPy pads each label to the longest, so a small file could ask for terabytes
 
 
-def require_form(value: Any, form: Any, name: str) -> None:
-    """Refuse JSON that is unlike `form`: a type, `[item]`, `{str: item}`, or a dict of required fields."""
-    kind = type(form) if isinstance(form, list | dict) else form
-    require(isinstance(value, kind), f"its {name} has the wrong type")
-    if isinstance(form, list):
-        for item in value:
-            require_form(item, form[0], name)
-    elif isinstance(form, dict):
-        for key, inner in (dict.fromkeys(value, form[str]) if str in form else form).items():
-            require_form(value[key], inner, key)
-
-
 def formula_record(formula: Any) -> dict[str, Any]:
     """Its name and settings. JSON has no infinity, so that is written as text."""
     settings = {name: np.asarray(x).item() for name, x in asdict(formula).items()}

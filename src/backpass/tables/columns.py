@@ -1,81 +1,11 @@
-"""Typed columns: what was decided about each one, and the values that it holds."""
+"""A column's values: a NumPy array, or text with each spelling listed once."""
 
-import re
-import unicodedata
-from dataclasses import dataclass, field
-from typing import Any, Literal, Self, get_args
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any
 
 import numpy as np
-
-from backpass.errors import require
-
-Kind = Literal["number", "category", "date", "time", "text", "id"]
-DateOrder = Literal["dmy", "mdy", "ymd"]
-DecimalMark = Literal[".", ","]
-
-_TRUTHS = {"true": "1", "false": "0"}
-_PLAIN_NUMBER = re.compile(r"(?:\+|(-))?([0-9]+)(?:\.([0-9]*)|,([0-9]{1,2}|[0-9]{4,}))?")
-
-
-@dataclass(frozen=True)
-class Column:
-    """What was decided about a column. It is stored in a model, and types later tables the same way."""
-
-    name: str
-    kind: Kind
-    decimal: DecimalMark | None = None  # settles 1,234 where a later file does not show its own mark
-    grouped: bool = False  # whether the numbers had thousands marks
-    unit: str = ""  # written beside the numbers, such as kg or %
-    date_order: DateOrder | None = None  # settles 01/02/2024 where a later file does not show its own order
-    missing: tuple[str, ...] = ()  # the user's markers for a missing value, beyond the usual ones
-    not_missing: tuple[str, ...] = ()  # real values that look like such markers
-    cased: bool = False  # whether a and A, or 07 and 7, are different categories: pass it to `level_key`
-    reason: str = ""  # why it is text or an identifier
-    named: bool = True  # False where the source had no header, so that the name is the position
-    position: int = 0  # among the source's columns, from 0
-    width: int = 0  # how many columns the source had
-    target_position: int | None = None  # the column that a later table without a header may leave out
-
-    def to_record(self) -> dict[str, Any]:
-        """The column as plain JSON data."""
-        return {name: list(value) if type(value) is tuple else value for name, value in vars(self).items()}
-
-    @classmethod
-    def from_record(cls, record: Any) -> Self:
-        """The column that `to_record` described. Anything else is refused."""
-        require(
-            isinstance(record, dict) and record.keys() == _IS_VALID.keys(),
-            f"a stored column must have exactly the fields {', '.join(_IS_VALID)}",
-        )
-        for name, is_valid in _IS_VALID.items():
-            require(is_valid(record[name]), f"a stored column has an invalid {name}")
-        return cls(**record | {name: tuple(record[name]) for name in ("missing", "not_missing")})
-
-
-def _is_count(value: object) -> bool:
-    return type(value) is int and 0 <= value < 2**31
-
-
-def _is_markers(value: object) -> bool:
-    return type(value) is list and all(type(marker) is str for marker in value)
-
-
-_IS_VALID = {
-    "name": lambda value: type(value) is str,
-    "kind": lambda value: value in get_args(Kind),
-    "decimal": lambda value: value is None or value in get_args(DecimalMark),
-    "date_order": lambda value: value is None or value in get_args(DateOrder),
-    "grouped": lambda value: type(value) is bool,
-    "unit": lambda value: type(value) is str,
-    "missing": _is_markers,
-    "not_missing": _is_markers,
-    "cased": lambda value: type(value) is bool,
-    "reason": lambda value: type(value) is str,
-    "named": lambda value: type(value) is bool,
-    "position": _is_count,
-    "width": _is_count,
-    "target_position": lambda value: value is None or _is_count(value),
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,57 +15,56 @@ class Categories:
     codes: np.ndarray
     levels: list[str]
 
+    @classmethod
+    def of(cls, cells: Sequence[str | None]) -> "Categories":
+        levels = [cell for cell in dict.fromkeys(cells) if cell is not None]
+        code_of: dict[str | None, int] = {level: code for code, level in enumerate(levels)}
+        code_of[None] = -1
+        return cls(np.fromiter(map(code_of.__getitem__, cells), np.int32, len(cells)), levels)
+
     def __len__(self) -> int:
         return len(self.codes)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Categories":
+        """Some of the rows, with the levels that those hold."""
+        part = Categories(self.codes[rows], self.levels)
+        return part.keeping(part.counts() > 0)
+
+    def keeping(self, kept: Sequence[bool] | np.ndarray) -> "Categories":
+        """With the rows of every other level made missing."""
+        codes = np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32)
+        return Categories(self.per_row(codes, -1), list(compress(self.levels, kept)))
+
+    def counts(self) -> np.ndarray:
+        """How many rows hold each level."""
+        return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
+
+    def per_row(self, per_level: np.ndarray, missing: object) -> np.ndarray:
+        """Each row's entry of an array that has one for each level."""
+        return np.concatenate((per_level, np.array([missing], per_level.dtype))).take(self.codes)
+
+    def first(self, chosen: np.ndarray) -> tuple[int, str]:
+        """The first row that holds one of the chosen levels, and its text."""
+        row = int(self.per_row(chosen, False).argmax())
+        return row, self.levels[self.codes[row]]
+
+    def as_objects(self) -> np.ndarray:
+        """Each row's text, or None where it has none."""
+        return self.per_row(np.array([level or None for level in self.levels], object), None)
 
 
 Values = np.ndarray | Categories
 
 
-@dataclass(frozen=True, eq=False)
-class Table:
-    """Typed columns, with one value per row under each column's name.
-
-    Numbers are floats with NaN for missing (float64, or views of the caller's float32 array). Dates are
-    float64 seconds since 1970 UTC, and times are seconds since midnight. The other kinds are `Categories`,
-    though an identifier made of numbers may be floats. Arrays may be read-only or strided.
-    """
-
-    columns: tuple[Column, ...]
-    values: dict[str, Values]
-    rows: int
-    notes: tuple[str, ...] = ()  # what the user should be told
-    verbatim: dict[str, Any] = field(default_factory=dict)  # columns kept as written, for `write_table`
-
-    def part(self, rows: slice | np.ndarray) -> "Table":
-        """Some of the rows, by a slice or a mask. Categories keep all their levels."""
-        values: dict[str, Values] = {
-            name: Categories(held.codes[rows], held.levels) if isinstance(held, Categories) else held[rows]
-            for name, held in self.values.items()
-        }
-        verbatim = {name: held[rows] for name, held in self.verbatim.items()}
-        count = len(range(self.rows)[rows]) if isinstance(rows, slice) else int(np.count_nonzero(rows))
-        return Table(self.columns, values, count, self.notes, verbatim)
+def is_present(values: Values) -> np.ndarray:
+    return values.codes >= 0 if isinstance(values, Categories) else ~np.isnan(values)
 
 
-def level_key(label: object, cased: bool = False) -> str:
-    """Two labels are the same category when their keys are equal. `cased` is the column's.
-
-    >>> level_key(" New  York") == level_key("new york"), level_key(1.0) == level_key("1")
-    (True, True)
-    >>> level_key("a", cased=True) == level_key("A", cased=True)
-    False
-    """
-    text = " ".join(str(label).split())
-    if not text.isascii():
-        text = unicodedata.normalize("NFC", text)
-    if cased:
-        return text
-    if number := _PLAIN_NUMBER.fullmatch(text):
-        whole, fraction = number[2].lstrip("0") or "0", (number[3] or number[4] or "").rstrip("0")
-        digits = f"{whole}.{fraction}" if fraction else whole
-        return f"-{digits}" if number[1] and digits != "0" else digits
-    text = unicodedata.normalize("NFKC", text).casefold()
-    if text.endswith(".") and text[-2:-1].isalpha():
-        text = text[:-1]
-    return _TRUTHS.get(text, text)
+def concatenated(parts: Sequence[Any]) -> Values:
+    """Arrays, or `Categories`, one below the other."""
+    if not isinstance(parts[0], Categories):
+        return (np.ma if any(hasattr(part, "mask") for part in parts) else np).concatenate(parts)
+    pooled = Categories.of([level for part in parts for level in part.levels])
+    new_codes = np.split(pooled.codes, np.cumsum([len(part.levels) for part in parts[:-1]]))
+    codes = [part.per_row(new, -1) for part, new in zip(parts, new_codes, strict=True)]
+    return Categories(np.concatenate(codes), pooled.levels)

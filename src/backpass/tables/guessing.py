@@ -1,168 +1,96 @@
-"""Deciding the kind of a column from all of its cells."""
+"""Deciding how to read each column. It is done once, in training."""
 
-import re
-from collections.abc import Iterable
-from dataclasses import replace
-from itertools import compress
+from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
+from msgspec.structs import replace
 
-from backpass.tables.columns import Categories, Column, Kind, Values
-from backpass.tables.converting import Converter
-from backpass.tables.kinds import calendar as dates
+from backpass.errors import InputError, require
+from backpass.tables.chunk import Chunk, Misfit, Tell, shown
+from backpass.tables.columns import is_present
+from backpass.tables.kinds.categories import Text, category_form, words
+from backpass.tables.kinds.cells import Cells
+from backpass.tables.kinds.dates import guess_dates
 from backpass.tables.kinds.identifiers import kind_of_words, why_numbers_identify
-from backpass.tables.kinds.missing import without_markers
-from backpass.tables.kinds.numerals import Numerals, is_familiar, read_numerals
-from backpass.tables.levels import clashes, spelling_matters
-from backpass.tables.sources import counts, shown, spellings
+from backpass.tables.kinds.missing import Markers
+from backpass.tables.kinds.number_guess import guess_numbers, number_form
+from backpass.tables.kinds.numbers import Number
+from backpass.tables.libraries import is_declared_category
+from backpass.tables.matching import find
+from backpass.tables.options import ReadOptions
+from backpass.tables.schema import Column, Schema
 
-PROBE = 200  # spellings enough to tell what a column is not
-FEW = 12  # a scale such as 1, 2, 3, 4+ has at most this many steps
-NEARLY_ALL = 0.9
-_CODE = re.compile(r"[A-Za-z][-\w./]*\d[-\w./]*|\d+-?[A-Za-z]+\d*")
-_KIND_HELD: dict[str, Kind] = {"f": "number", "M": "date", "m": "time"}
 # Beside these, NA is North America or Namibia.
 _PLACES = frozenset(("EU", "EMEA", "APAC", "LATAM", "ZA"))
-
-Guess = tuple[Column, Values]
-
-
-def guess(converter: Converter, feature: bool, notes: list[str]) -> Guess:
-    """The column and its values. `converter` holds a column of numbers with what the user has said.
-
-    With `feature`, the column is never an identifier or text.
-    """
-    cells = converter.source.cells(converter.position)
-    if isinstance(cells, Categories):
-        found = _measurements(converter, cells, notes)
-        column, values = found or guess_words(converter, feature, notes)
-    else:
-        converter = _as(converter, _KIND_HELD[cells.dtype.kind])
-        column, values = converter.column, converter.typed(cells)
-        if column.kind == "number" and np.count_nonzero(values[:PROBE] % 1 > 0):
-            column = replace(column, decimal=converter.source.decimal or ".")
-    if feature or isinstance(values, Categories):
-        return column, values
-    if np.isnan(values[:1]).all() and np.isnan(values).all():
-        return _empty(column, len(values))
-    if column.kind == "number" and (
-        reason := why_numbers_identify(column.name, values, converter.source.row_numbers)
-    ):
-        return replace(column, kind="id", reason=reason), values
-    return column, values
+_EMPTY = "it has no values"
 
 
-def guess_numbers(converter: Converter) -> Guess:
-    """The column as numbers, whatever it looks like."""
-    cells = converter.source.cells(converter.position)
-    if isinstance(cells, Categories) and (cells := without_markers(cells, converter.column)).levels:
-        values, findings = converter.numbers(cells, read_numerals(cells.levels))
-        return replace(converter.column, **findings), values
-    return converter.column, converter.convert()
+def guess(chunk: Chunk, options: ReadOptions, tell: Tell, row_numbers: np.ndarray | None = None) -> Schema:
+    """The schema of a table. If the chunk is a sample, `row_numbers` says where its rows lie."""
+    source, markers = chunk.source, Markers(tuple(options.missing), tuple(options.not_missing))
+    lists = options.targets, options.categorical, options.numeric, options.keep_case, options.drop
+    targets, categorical, numeric, cased, dropped = (set(find(source, names)) for names in lists)
+    for position in targets & dropped:
+        raise InputError(f"the target {shown(source.names[position])} cannot also be dropped")
+    for position in categorical & numeric:
+        raise InputError(f"column {shown(source.names[position])} cannot be both categorical and numeric")
+
+    def decide(position: int) -> Column:
+        cells, name = Cells.of(chunk, position, markers), source.names[position]
+        if position in numeric:
+            return Column(name, number_form(cells, options), markers=markers)
+        is_category = position in categorical or is_declared_category(cells.column)
+        is_used = is_category or position in targets
+        if not is_used and _is_empty(cells):
+            return Column(name, Text(), None, markers, "text", _EMPTY)
+        if not is_category and (form := guess_numbers(cells, options, tell) or guess_dates(cells, options)):
+            reason = ""
+            if isinstance(form, Number) and not is_used:
+                with suppress(Misfit):  # which the reading names, unless another file's form explains it
+                    reason = why_numbers_identify(name, form.read(cells), row_numbers)
+            return Column(name, form, None, markers, "id" if reason else None, reason)
+        return _words(chunk, cells, position in cased, is_used, tell)
+
+    columns = {}
+    for position in range(len(source.names)):
+        try:
+            columns[position] = None if position in dropped else decide(position)
+        except Misfit as misfit:
+            raise chunk.fault(position, misfit, ("categorical", source.names[position])) from None
+    own = range(len(source.names) - source.attached)
+    for position in source.spare:
+        if (column := columns[position]) and column.reason == _EMPTY:
+            del columns[position]
+    places = {position: place for place, position in enumerate(p for p in own if p in columns)}
+    found = [replace(column, position=places.get(p)) for p, column in columns.items() if column]
+    require(found, "every column is dropped")
+    features = [column for p, column in columns.items() if column and p in own and p not in targets]
+    omissible = tuple(places[position] for position in sorted(targets) if position in places)
+    schema = Schema(tuple(found), source.named, len(places), (omissible,) * bool(omissible))
+    return _with_a_feature(schema, features)
 
 
-def guess_words(converter: Converter, feature: bool, notes: list[str]) -> Guess:
-    """The column as a category or, unless it must be a `feature`, as an identifier or text."""
-    column = replace(converter.column, kind="category")
-    written = converter.source.text(converter.position)
-    if len(written.levels) < 300 and "NA" in written.levels and not _PLACES.isdisjoint(written.levels):
-        column = replace(column, not_missing=(*column.not_missing, "NA"))
-    cells = without_markers(written, column)
-    if not feature:
-        if not cells.levels:
-            return _empty(column, len(cells))
-        kind, reason = kind_of_words(column.name, cells)
-        column = replace(column, kind=kind, reason=reason, cased=column.cased or kind != "category")
-    if not column.cased and (groups := clashes(cells.levels)):
-        column = replace(column, cased=spelling_matters(groups))
-        example = " and ".join(map(shown, sorted(groups[0])[:2]))
-        outcome = "different categories" if column.cased else "one category"
-        outcome += " (--keep-case keeps them apart)" * (converter.source.is_file and not column.cased)
-        notes.append(f"column {shown(column.name)}: {example} are read as {outcome}")
-    return column, replace(converter, column=column).categories(cells)
+def _is_empty(cells: Cells) -> bool:
+    if cells.typed is None:
+        return not cells.probe.levels and not cells.once(words, False).levels
+    typed = np.ma.compressed(cells.typed) if hasattr(cells.typed, "mask") else cells.typed
+    return not is_present(typed[:1]).any() and not is_present(typed).any()
 
 
-def _as(converter: Converter, kind: Kind) -> Converter:
-    if kind == converter.column.kind:
-        return converter
-    return replace(converter, column=replace(converter.column, kind=kind))
+def _words(chunk: Chunk, cells: Cells, cased: bool, is_used: bool, tell: Tell) -> Column:
+    name, levels, markers = chunk.source.names[cells.position], cells.text.levels, cells.markers
+    if len(levels) < 300 and "NA" in levels and not _PLACES.isdisjoint(levels):
+        markers = markers._replace(not_missing=(*markers.not_missing, "NA"))
+        cells = Cells.of(chunk, cells.position, markers)
+    if not is_used and (unused := kind_of_words(name, cells.once(words, cased))):
+        return Column(name, Text(), None, markers, *unused)
+    return Column(name, category_form(cells, cased, tell), markers=markers)
 
 
-def _empty(column: Column, rows: int) -> Guess:
-    return replace(column, kind="text", reason="it has no values"), Categories(
-        np.full(rows, -1, np.int32), []
-    )
-
-
-def _measurements(converter: Converter, cells: Categories, notes: list[str]) -> Guess | None:
-    """The column as numbers, dates or times, if that is what most of it holds."""
-    probe = without_markers(
-        spellings(cells.levels[:: len(cells.levels) // PROBE + 1]), converter.column
-    ).levels
-    # A look at a few spellings saves parsing every one in a column of words.
-    fewest = 0.3 * len(probe) if len(cells.levels) > PROBE else 0
-    may_be_numbers = bool(probe) and _is_read(read_numerals(probe).under.values()).sum() > fewest
-    may_be_dates = sum(map(dates.is_date_or_time, probe)) > fewest
-    if not may_be_numbers and not may_be_dates:
-        return None
-    cells = without_markers(cells, converter.column)
-    rows = counts(cells)
-    if may_be_numbers:
-        numerals = read_numerals(cells.levels)
-        readable = _is_read(numerals.under.values())
-        if _are_numbers(cells, rows, numerals, readable):
-            values, findings = converter.numbers(cells, numerals)
-            return replace(converter.column, **findings), values
-        if not readable.all() and 2 * rows[readable].sum() > rows.sum():
-            word = shown(cells.levels[int(readable.argmin())])
-            notes.append(
-                f"column {shown(converter.column.name)} is read as labels: it has {word} among numbers"
-            )
-    if not may_be_dates:
-        return None
-    days = dates.read_dates(cells.levels)
-    is_date = _is_read(days.values())
-    if not is_date.all():
-        times = dates.read_times(cells.levels)
-        is_time = ~np.isnan(times)
-        if rows[is_time].sum() > rows[is_date].sum() and _mostly(rows, is_time):
-            converter = _as(converter, "time")
-            return converter.column, converter.times(cells, times)
-        # 2011-12 is a season where 2012-13 stands beside it.
-        if not _mostly(rows, is_date) or all(re.fullmatch(r"\d{4}-\d\d", level) for level in cells.levels):
-            return None
-    converter = _as(converter, "date")
-    values, findings = converter.dates(cells, days)
-    return replace(converter.column, **findings), values
-
-
-def _is_read(readings: Iterable[np.ndarray]) -> np.ndarray:
-    """Which spellings have a value under any of the readings."""
-    return ~np.isnan(np.fmin.reduce(list(readings)))
-
-
-def _mostly(rows: np.ndarray, readable: np.ndarray) -> bool:
-    """Whether the cells that cannot be read are strays, not a sign of another kind."""
-    share = rows[readable].sum() / rows.sum()
-    strays = np.count_nonzero(~readable)
-    return bool(share >= NEARLY_ALL or (strays <= 3 and (share > 0.5 or readable.sum() > 2 * FEW)))
-
-
-def _are_numbers(cells: Categories, rows: np.ndarray, numerals: Numerals, readable: np.ndarray) -> bool:
-    if numerals.units:
-        has_unit = np.array(numerals.units) != ""
-        if 2 * rows[has_unit].sum() > rows.sum():
-            units = {unit.lower() for unit in numerals.units if unit}
-            # 36 months and 60 months are labels, and so are 12 Oak and 7 Elm.
-            if not all(map(is_familiar, units)) and (len(units) > 1 or len(rows) <= FEW):
-                return False
-            if len(units) > 1 and len(rows) <= FEW:
-                return False
-        else:
-            readable = readable & ~has_unit
-    if readable.all():
-        return True
-    words = list(compress(cells.levels, ~readable))
-    is_scale = readable.sum() <= FEW and rows[~readable].sum() >= max(3, 2 * len(words))
-    are_codes = len(words) > FEW and sum(bool(_CODE.fullmatch(word)) for word in words) > 0.8 * len(words)
-    return _mostly(rows, readable) and not is_scale and not are_codes
+def _with_a_feature(schema: Schema, features: Sequence[Column]) -> Schema:
+    """With nothing else to learn from, a column that counts the rows is the feature."""
+    if not all(column.unused for column in features):
+        return schema
+    counting = schema.only([column.name for column in features if isinstance(column.form, Number)])
+    return schema.plus([replace(column, unused=None, reason="") for column in counting.columns])

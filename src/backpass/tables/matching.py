@@ -3,10 +3,14 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
+from numbers import Integral
+
+import numpy as np
 
 from backpass.errors import InputError, unknown
-from backpass.tables.columns import Column
-from backpass.tables.sources import Source, shown
+from backpass.tables.chunk import Chunk, Source, merged, shown
+from backpass.tables.options import Name
+from backpass.tables.schema import Schema
 
 MAX_NAMES_LISTED = 8
 
@@ -31,62 +35,97 @@ def positions_of(names: Sequence[str], wanted: Sequence[str]) -> list[int | None
     return found
 
 
-def find(source: Source, wanted: Sequence[str]) -> list[int]:
+def find(source: Source, wanted: Sequence[Name]) -> list[int]:
     """The positions of the columns that the user named."""
-    positions = []
+    positions, width = [], len(source.names) - source.attached
     for name in wanted:
-        [position] = positions_of(source.names, [name])
-        if position is None and not source.named:
+        [position] = positions_of(source.names, [str(name)])
+        is_label = isinstance(name, str) or (source.named and any(map(str.isdecimal, source.names)))
+        if not is_label and isinstance(name, Integral) and -width <= int(name) < width:
+            position = int(name) % width
+        elif not source.named and (position is None or not is_label):
             raise InputError(
-                f"unknown column {name!r}: the table has no header, so its columns are named 1 to "
-                f"{len(source.names)}" + " (--header reads the first line as names)" * source.is_file
+                f"unknown column {name!r}: the table has no header, so its columns are named '1' to "
+                f"'{width}'" + " (--header reads the first line as names)" * source.is_file
             )
         if position is None:
-            raise unknown("column", name, source.names)
+            raise unknown("column", name, source.names[:width])
         positions.append(position)
     return positions
 
 
-def match(source: Source, known: Sequence[Column]) -> list[int | None]:
-    """Where each stored column is. Only identifiers and text, which no model uses, may be absent."""
-    if not known:
-        return []
-    if not source.named:
-        return _by_position(source, known)
-    found = positions_of(source.names, [column.name for column in known])
-    absent = [
-        column.name
-        for column, position in zip(known, found, strict=True)
-        if position is None and column.kind not in ("id", "text")
-    ]
-    if not absent:
-        return found
-    if not known[0].named:
-        return _by_position(source, known)
-    listed = ", ".join(map(shown, absent[:MAX_NAMES_LISTED])) + ", ..." * (len(absent) > MAX_NAMES_LISTED)
-    spare = [name for position, name in enumerate(source.names) if position not in found]
-    message = f"the model needs the column{'s' * (len(absent) > 1)} {listed}, which the table lacks"
-    if spare:
-        message += f" (its other columns are {', '.join(map(shown, spare[:MAX_NAMES_LISTED]))}"
-        message += ", ..." * (len(spare) > MAX_NAMES_LISTED) + ")"
-    raise InputError(message)
+def match(source: Source, schema: Schema) -> list[int]:
+    """Where each stored column is: by its name, or by its position if either table had no header."""
+    names = [column.name for column in schema.columns]
+    if source.named and not schema.named:
+        labels = [int(name) for name in source.names if name.isdecimal()]
+        if labels == sorted(labels) and _kept_positions(source, schema):
+            return _by_position(source, schema)
+        if 0 in labels:  # pandas counts from 0
+            names = [
+                name if c.position is None else str(c.position)
+                for name, c in zip(names, schema.columns, strict=True)
+            ]
+    found = positions_of(source.names, names) if source.named else [None]
+    if None not in found:
+        return [position for position in found if position is not None]
+    if not source.named or not schema.named:
+        return _by_position(source, schema)
+    absent = [name for name, position in zip(names, found, strict=True) if position is None]
+    message = f"the model needs the column{'s' * (len(absent) > 1)} {_listed(absent)}, which the table lacks"
+    others = [name for position, name in enumerate(source.names) if position not in found]
+    raise InputError(message + f" (its other columns are {_listed(others)})" * bool(others))
 
 
-def _by_position(source: Source, known: Sequence[Column]) -> list[int | None]:
-    width, trained_width, target = len(source.names), known[0].width, known[0].target_position
-    if width == trained_width and all(column.position < width for column in known):
-        return [column.position for column in known]
-    if width == trained_width - 1 and target is not None:
-        if (
-            all(column.position != target and column.position <= width for column in known)
-            and target <= width
-        ):
-            return [column.position - (column.position > target) for column in known]
-        raise InputError(f"the table has {width} columns, so it lacks the target, column {target + 1}")
-    if not trained_width and width == len(known):
-        return list(range(width))
-    without_target = f", or {trained_width - 1} without the target" * (target is not None)
-    raise InputError(
-        f"the table has {width} columns, and the model expects {trained_width or len(known)}"
-        f"{without_target}: columns without names are matched by position"
-    )
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(map(shown, names[:MAX_NAMES_LISTED])) + ", ..." * (len(names) > MAX_NAMES_LISTED)
+
+
+def _kept_positions(source: Source, schema: Schema) -> dict[int, int]:
+    """For each position in training, that in this table. Empty if the widths cannot agree."""
+    every = range(len(source.names) - source.attached)
+    filled = [position for position in every if position not in source.spare]
+    for omitted in ((), *schema.omissible):
+        trained = [position for position in range(schema.width) if position not in omitted]
+        if len(filled) <= len(trained) <= len(every):
+            return dict(zip(trained, filled if len(filled) == len(trained) else every, strict=False))
+    return {}
+
+
+def _by_position(source: Source, schema: Schema) -> list[int]:
+    kept, width = _kept_positions(source, schema), len(source.names) - source.attached - len(source.spare)
+    if not kept and any(column.position is not None for column in schema.columns):
+        fewer = [schema.width - len(omitted) for omitted in schema.omissible[:1]]
+        raise InputError(
+            f"the table has {width} columns, and the model expects {schema.width}"
+            + "".join(f", or {count} without the target" for count in fewer)
+            + ": columns without names are matched by position"
+        )
+    for column in schema.columns:
+        if column.position is not None and column.position not in kept:
+            raise InputError(f"the table has {width} columns, so it lacks column {column.position + 1}")
+    return [find(source, [c.name])[0] if c.position is None else kept[c.position] for c in schema.columns]
+
+
+def aligned(chunks: Sequence[Chunk], dropped: Sequence[Name]) -> Chunk:
+    """The parts of an input as one chunk. Each must have every column that is not dropped."""
+    if len(chunks) == 1:
+        return chunks[0]
+    source, parts = chunks[0].source, []
+    names = list(source.names)
+    for chunk in chunks:
+        found = {*positions_of(chunk.source.names, names), *chunk.source.spare}
+        names += [name for position, name in enumerate(chunk.source.names) if position not in found]
+    marks = {chunk.source.decimal for chunk in chunks} - {None}
+    source = source._replace(names=tuple(names), decimal=marks.pop() if len(marks) == 1 else None)
+    optional = {*find(source, dropped), *source.spare}
+    for chunk in chunks:
+        places, nothing = positions_of(chunk.source.names, names), np.full(chunk.rows, np.nan)
+        for position, place in enumerate(places):
+            if place is None and position not in optional:
+                file, name = chunk.places[0].file, shown(names[position])
+                raise InputError(f"{file} lacks the column {name}, which another part has")
+        parts.append(
+            Chunk(source, [nothing if p is None else chunk.columns[p] for p in places], chunk.places)
+        )
+    return merged(parts)

@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import get_args
+from numbers import Real
+from typing import Literal, get_args
 
 from backpass.errors import require, unknown
-from backpass.tables.columns import DateOrder, DecimalMark
+
+DateOrder = Literal["dmy", "mdy", "ymd"]
+DecimalMark = Literal[".", ","]
+Name = str | int  # of a column. A number is a label, or else a position from 0
 
 MAX_COLUMNS = 100_000
 MAX_CELL_CHARACTERS = 10_000_000
@@ -16,6 +20,9 @@ MAX_EXPANSION = 200
 FREE_EXPANSION_BYTES = 256 * 2**20
 MAX_SHEET_CELLS = 200_000_000
 
+GUESSES = ("categorical", "numeric", "drop", "keep_case", "missing", "not_missing", "decimal", "date_order")
+MARKERS = ("missing", "not_missing")
+NAMES = ("categorical", "numeric", "keep_case", "drop", "targets", "verbatim")
 SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "whitespace": " "}
 
 
@@ -33,12 +40,12 @@ class ReadOptions:
     date_order: DateOrder | None = None
     missing: Sequence[str] = ()  # more markers for a missing value
     not_missing: Sequence[str] = ()  # real values that look like such markers
-    categorical: Sequence[str] = ()
-    numeric: Sequence[str] = ()
-    keep_case: Sequence[str] = ()  # categories in which a and A differ
-    drop: Sequence[str] = ()
-    target: str | None = None  # never an identifier or text, and checked for stand-ins for missing
-    verbatim: Sequence[str] = ()  # columns to hand back as written, in `Table.verbatim`
+    categorical: Sequence[Name] = ()
+    numeric: Sequence[Name] = ()
+    keep_case: Sequence[Name] = ()  # categories in which a and A differ
+    drop: Sequence[Name] = ()
+    targets: Sequence[Name] = ()  # never identifiers or text
+    verbatim: Sequence[Name] = ()  # columns to hand back as written, in `Table.verbatim`
 
     def __post_init__(self) -> None:
         if self.separator is not None:
@@ -53,9 +60,10 @@ class ReadOptions:
         if self.date_order not in (None, *get_args(DateOrder)):
             raise unknown("date order", self.date_order, get_args(DateOrder))
         require((self.skip or 0) >= 0, f"cannot skip {self.skip} lines: give 0 or more")
-        for name in ("missing", "not_missing", "categorical", "numeric", "keep_case", "drop", "verbatim"):
+        for name in (*MARKERS, *NAMES):
             given = getattr(self, name)
-            object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(map(str, given)))
+            listed = [given] if isinstance(given, str | Real) else [] if given is None else given
+            object.__setattr__(self, name, tuple(map(str, listed) if name in MARKERS else listed))
 
 
 DEFAULTS = ReadOptions()

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from backpass.tables.columns import Categories, Column, Table, Values
+from backpass.tables.chunk import shown
+from backpass.tables.columns import Categories, Values
 from backpass.tables.kinds.calendar import DAY
 from backpass.tables.kinds.missing import numeric_markers, stand_in
-from backpass.tables.sources import counts, shown
+from backpass.tables.schema import Column, Table
 
 LEVELS_LISTED = 4
 
@@ -18,14 +19,15 @@ def summarise(column: Column, values: Values) -> dict[str, Any]:
     if isinstance(values, Categories):
         entry |= {"missing": int(np.count_nonzero(values.codes < 0)), "distinct": len(values.levels)}
         if column.kind == "category":
-            commonest = np.argsort(-counts(values), kind="stable")[:LEVELS_LISTED]
+            commonest = np.argsort(-values.counts(), kind="stable")[:LEVELS_LISTED]
             entry["commonest"] = [values.levels[code] for code in commonest]
     else:
         present = values[~np.isnan(values)]
         entry["missing"] = len(values) - len(present)
         if len(present):
             entry["min"], entry["max"] = _ends(column, present)
-    return entry | {name: value for name in ("unit", "reason") if (value := getattr(column, name))}
+    more = {"unit": " or ".join(getattr(column.form, "units", ())), "reason": column.reason}
+    return entry | {name: value for name, value in more.items() if value}
 
 
 def _ends(column: Column, values: np.ndarray) -> list[Any]:
@@ -45,7 +47,7 @@ def warnings(table: Table) -> list[str]:
         values = table.values[column.name]
         if column.kind == "number" and not isinstance(values, Categories):
             marker = stand_in(values)
-            if marker is not None and marker not in numeric_markers(column.not_missing):
+            if marker is not None and marker not in numeric_markers(column.markers.not_missing):
                 holders.setdefault(marker, []).append(column.name)
     return [
         f"{marker:g} lies far below the other values of {shown(names[0])}"

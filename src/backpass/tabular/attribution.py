@@ -14,9 +14,12 @@ from backpass.engine.weights import Weights
 from backpass.errors import require, unknown
 from backpass.maths import piecewise_linear
 from backpass.maths.propagation import Propagation, Trace
-from backpass.tables.columns import Categories, Table, Values
-from backpass.tabular.encoding import Encoding
-from backpass.tabular.model import TableModel, encoded
+from backpass.tables.chunk import Tell
+from backpass.tables.columns import Categories, Values
+from backpass.tables.kinds.units import with_unit
+from backpass.tables.schema import Table
+from backpass.tabular.encoding import DAY, Encoding
+from backpass.tabular.model import TableModel
 from backpass.tabular.target import Target
 from backpass.wording import cell
 
@@ -46,7 +49,12 @@ class Attribution:
 
 
 def attribute(
-    model: TableModel, data: Any, output: Any = None, baseline: Any = None, n_jobs: int | None = None
+    model: TableModel,
+    data: Any,
+    tell: Tell,
+    output: Any = None,
+    baseline: Any = None,
+    n_jobs: int | None = None,
 ) -> Attribution:
     from scipy import sparse
 
@@ -55,7 +63,7 @@ def attribute(
         baseline, shown = _typical_row(encoding)
     elif baseline is None:
         baseline = sparse.csr_array((1, model.width))
-    matrix, start = encoded(encoding, data), encoded(encoding, baseline)
+    matrix, start = model.encoded(data, tell), model.encoded(baseline, lambda note: None)
     require(start.shape[0] == 1, f"baseline must be one row, and it has {start.shape[0]}")
     P, at_start = model.predict_encoded(matrix, n_jobs), model.predict_encoded(start)[0]
     chosen = _chosen(target, P, output)
@@ -100,18 +108,27 @@ def _typical_row(encoding: Encoding) -> tuple[Table, dict[str, Any]]:
     commonest = {category.column: next(iter(category.levels), None) for category in encoding.categories}
     values: dict[str, Values] = {}
     shown: dict[str, Any] = {}
-    for column in encoding.columns:
-        if (name := column.name) in commonest:
-            level = commonest[name]
-            values[name] = Categories(np.array([-1 if level is None else 0], np.int32), [level or ""])
-            shown[name] = [level]
-        else:
-            value = float(medians[name] if column.kind == "number" else np.floor(medians[name]))
-            is_written = column.kind != "date" or DATES[0] <= value <= DATES[1]
-            require(is_written, f"the typical {name!r} is not in the years 1 to 9999: give a baseline row")
-            values[name] = np.array([value])
-            shown[name] = [value if column.kind == "number" else cell(column.kind, value)]
-    return Table(encoding.columns, values, 1), shown
+    units: dict[str, Categories] = {}
+    for column in encoding.schema.columns:
+        level = commonest.get(name := column.name)
+        words = Categories(np.array([-1 if level is None else 0], np.int32), [level or ""])
+        if column.kind == "category":
+            values[name], shown[name] = words, [level]
+            continue
+        value = float(medians.get(name, np.nan) if column.kind == "number" else np.floor(medians[name]))
+        is_written = column.kind != "date" or DATES[0] <= value <= DATES[1]
+        require(is_written, f"the typical {name!r} is not in the years 1 to 9999: give a baseline row")
+        values[name], shown[name] = np.array([value]), [value]
+        if column.kind != "number":
+            shown[name] = [
+                cell(column.kind, value) + " 00:00" * (value % DAY == 0) + "Z"
+                if getattr(column.form, "zone", "")
+                else cell(column.kind, value)
+            ]
+        if column.has_units:
+            units[name] = words
+            shown[name] = [with_unit(value, level) if level else value]
+    return Table(encoding.schema.columns, values, 1, units), shown
 
 
 def _integrated(

@@ -6,8 +6,14 @@ from backpass.storage import records
 from backpass.storage.model_file import Record
 from backpass.tabular.encoding import Encoding
 from backpass.tabular.model import TableModel
+from backpass.tabular.target import Target
 
 BARE_KINDS = {"network": "Network", "mlp_classifier": "MLPClassifier", "mlp_regressor": "MLPRegressor"}
+
+
+def named(target: Target) -> str | list[str] | None:
+    """The name of the target's column, or the names of several."""
+    return target.names[0] if len(target.names) == 1 else target.names or None
 
 
 def describe(record: Record) -> dict[str, Any]:
@@ -17,12 +23,12 @@ def describe(record: Record) -> dict[str, Any]:
     else:
         model = TableModel.from_record(record)
         target, summary = model.target, model.summary
-        columns = model.encoding.columns if isinstance(model.encoding, Encoding) else ()
+        columns = model.encoding.schema.columns if isinstance(model.encoding, Encoding) else ()
         networks = [member.weights.architecture for member in model.members]
         result = {
             "kind": "Regressor" if target.task == "regression" else "Classifier",
             "task": target.task,
-            "target": target.column and target.column.name,
+            "target": named(target),
             "classes": None if target.classes is None else target.classes.tolist(),
             "columns": [{"name": column.name, "kind": column.kind} for column in columns],
             "left_out": summary["left_out"],

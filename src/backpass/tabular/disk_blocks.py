@@ -6,10 +6,10 @@ from typing import IO
 
 import numpy as np
 
-from backpass.tables.scratch import scratch_file
+from backpass.tables.files.scratch import scratch_file
 from backpass.tabular import folds
 from backpass.tabular.blocks import Block, OnDisk
-from backpass.tabular.encoding import Encoding
+from backpass.tabular.encoding import Encoding, SparseEncoding
 from backpass.tabular.mpi import Ranks
 from backpass.tabular.rows import Rows
 from backpass.tabular.target import Target
@@ -19,7 +19,7 @@ def spill(
     chunks: Iterable[Rows],
     sampled: Rows,
     sample: Block,
-    encoding: Encoding,
+    encoding: Encoding | SparseEncoding,
     target: Target,
     seed: int,
     ranks: Ranks,
@@ -37,7 +37,7 @@ def spill(
         for rows in chunks:
             if len(rows.Y):
                 assert rows.places is not None
-                X, dealt = encoding.matrix(rows.X.values, rows.X.rows), part_of(rows)
+                X, dealt = encoding.matrix(rows.X), part_of(rows)
                 _, here, there = np.intersect1d(rows.places, places, assume_unique=True, return_indices=True)
                 X[here], dealt[here] = sample.inputs.finite()[own[there]], parts[own[there]]
                 blocks.add(X, target.for_network(rows.Y), rows.weights, dealt)

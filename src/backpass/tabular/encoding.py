@@ -1,18 +1,21 @@
 """From typed columns to one float32 matrix, with a column or a few for each of the table's.
 
 The matrix holds, in this order: the numbers, flags for those that are missing, the categories' codes, and
-statistics of the large categories. Each member of a model makes its own inputs from it, by segments.
+the level means of the large categories. Each member of a model makes its own inputs from it, by segments.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from msgspec import Meta, Struct
 
+from backpass.engine.examples import sparse_rows
 from backpass.errors import require
-from backpass.tables.columns import Categories, Column, Values, level_key
+from backpass.tables.kinds.labels import level_codes, level_key
+from backpass.tables.schema import Schema, Table
 
 DAY = 86_400
 CHUNK_CELLS = 1 << 19  # converted at a time, so that the float64 temporaries stay in cache
@@ -37,31 +40,57 @@ PARTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 
 
-class Number(NamedTuple):
-    """Becomes asinh((x - centre) / spread), which keeps order and tames outliers. A missing x is `fill`."""
+Part = Literal["value", "time_of_day", "weekday", "day_of_month", "day_of_year"]
+Share = Annotated[float, Meta(ge=0, le=1)]
+
+
+class Scaling(Struct, frozen=True, forbid_unknown_fields=True):
+    """A number becomes asinh((x - centre) / spread), which keeps order and tames outliers."""
 
     column: str
-    part: str  # a key of PARTS
+    part: Part
     centre: float
-    spread: float
-    fill: float
+    spread: Annotated[float, Meta(gt=0)]
+    fill: float  # in place of a missing x
     flagged: bool  # whether a second column marks the rows where it is missing
+    missing: Share = 1.0  # of the training rows
+    range: tuple[float, float] | None = None  # in training
 
 
-@dataclass(frozen=True, eq=False)
-class Category:
-    """Becomes the index of its level, commonest first, or -1 for any other. None is the level of missing."""
+class Levels(Struct, frozen=True, forbid_unknown_fields=True):
+    """A category becomes the index of its level, commonest first, or -1 for any other.
+
+    For a column of numbers, the category is their unit.
+    """
 
     column: str
-    levels: list[str | None]
-    statistics: np.ndarray  # (levels + 1) x any number; the last row is for other levels
+    levels: list[str | None]  # None is the level of missing
+    missing: Share = 1.0  # of the training rows, and
+    others: Share = 1.0  # those in no level
 
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
-    columns: tuple[Column, ...]  # those that are used
-    numbers: tuple[Number, ...]
-    categories: tuple[Category, ...]
+    schema: Schema  # of the columns that are used
+    numbers: tuple[Scaling, ...]
+    categories: tuple[Levels, ...]
+    means: tuple[np.ndarray, ...]  # of each category: (levels + 1) x any number. The last row is for others
+
+    def check(self) -> None:
+        """That the parts of a stored encoding fit each other."""
+        columns = {column.name: column for column in self.schema.columns}
+        for category, means in zip(self.categories, self.means, strict=True):
+            is_category = columns[category.column].kind == "category" or columns[category.column].has_units
+            fits = is_category and means.ndim == 2 and len(means) == len(category.levels) + 1
+            require(fits, "a category does not fit its column")
+        for n in self.numbers:
+            require(columns[n.column].kind in ("number", "date", "time"), "a number does not fit its column")
+        used = {name for name, _ in self.origins}
+        require(used and len(self.schema.columns) == len(used), "it lists an unused column")
+        places = [column.position for column in self.schema.columns]
+        require(
+            all(p is not None and p < self.schema.width for p in places), "a column lies outside its table"
+        )
 
     @cached_property
     def _flagged(self) -> list[int]:
@@ -74,51 +103,54 @@ class Encoding:
         )
 
     @cached_property
-    def _codes(self) -> list[tuple[bool, dict[str | None, int]]]:
-        cased = {column.name: column.cased for column in self.columns}
+    def _codes(self) -> list[tuple[bool, dict[str, int], int]]:
+        """Of each category: whether case counts, each key's code, and the code of missing."""
+        cased = {column.name: column.cased or column.has_units for column in self.schema.columns}
         return [
             (
                 cased[c.column],
-                {x if x is None else level_key(x, cased[c.column]): i for i, x in enumerate(c.levels)},
+                level_codes(c.levels, cased[c.column]),
+                c.levels.index(None) if None in c.levels else -1,
             )
             for c in self.categories
         ]
 
     @cached_property
     def origins(self) -> list[tuple[str, str]]:
-        """For each column of the matrix: the table's column, and "number", "flag", "code" or "statistic"."""
+        """For each column of the matrix: the table's column, and "number", "flag", "code" or "mean"."""
         return [
             *((number.column, "number") for number in self.numbers),
             *((self.numbers[index].column, "flag") for index in self._flagged),
             *((category.column, "code") for category in self.categories),
-            *((c.column, "statistic") for c in self.categories for _ in range(c.statistics.shape[1])),
+            *((c.column, "mean") for c, x in zip(self.categories, self.means, strict=True) for _ in x.T),
         ]
+
+    @cached_property
+    def position_of(self) -> dict[str, int | None]:
+        return {column.name: column.position for column in self.schema.columns}
 
     @cached_property
     def positions(self) -> np.ndarray | None:
         """Where the numbers lie in an array like the training array, if there is nothing but numbers."""
-        if any(column.kind != "number" or column.named or column.missing for column in self.columns):
-            return None
-        return np.array([column.position for column in self.columns])
+        columns = self.schema.columns
+        is_plain = all(c.kind == "number" and not c.form.units and not c.markers.missing for c in columns)  # type: ignore[union-attr]
+        return np.array(list(self.position_of.values())) if is_plain else None
 
-    def codes(self, values: Mapping[str, Values]) -> Iterator[np.ndarray]:
-        for category, (cased, known) in zip(self.categories, self._codes, strict=True):
-            given = values[category.column]
-            assert isinstance(given, Categories)
+    def codes(self, table: Table) -> Iterator[np.ndarray]:
+        for category, (cased, known, missing) in zip(self.categories, self._codes, strict=True):
+            given: Any = table.units.get(category.column) or table.values[category.column]
             ours = [known.get(level_key(level, cased), -1) for level in given.levels]
-            yield np.array([*ours, known.get(None, -1)])[given.codes]
+            yield np.array([*ours, missing])[given.codes]
 
-    def matrix(self, values: Mapping[str, Values], rows: int) -> np.ndarray:
-        sources: list[Any] = [PARTS[number.part](values[number.column]) for number in self.numbers]  # type: ignore[arg-type]
-        out = self._with_numbers(
-            rows, lambda part: np.array([source[part] for source in sources], np.float64).T
-        )
+    def matrix(self, table: Table) -> np.ndarray:
+        sources = [PARTS[number.part](table.values[number.column]) for number in self.numbers]  # type: ignore[arg-type]
+        out = self._with_numbers(table.rows, lambda part: np.array([x[part] for x in sources], np.float64).T)
         place = len(self.numbers) + len(self._flagged)
         after = place + len(self.categories)
-        for index, (category, codes) in enumerate(zip(self.categories, self.codes(values), strict=True)):
+        for index, (means, codes) in enumerate(zip(self.means, self.codes(table), strict=True)):
             out[:, place + index] = codes
-            if count := category.statistics.shape[1]:
-                out[:, after : (after := after + count)] = category.statistics[codes]
+            if count := means.shape[1]:
+                out[:, after : (after := after + count)] = means[codes]
         return out
 
     def array_matrix(self, array: np.ndarray) -> np.ndarray:
@@ -144,45 +176,6 @@ class Encoding:
                 out[part, count : count + len(self._flagged)] = missing[:, self._flagged]
         return out
 
-    def to_record(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        details = {
-            "columns": [column.to_record() for column in self.columns],
-            "numbers": [number._asdict() for number in self.numbers],
-            "categories": [
-                {"column": category.column, "levels": category.levels} for category in self.categories
-            ],
-        }
-        return details, {
-            f"category{i}.statistics": c.statistics
-            for i, c in enumerate(self.categories, 1)
-            if c.statistics.size
-        }
-
-    @classmethod
-    def from_record(cls, details: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> "Encoding":
-        columns = tuple(map(Column.from_record, details["columns"]))
-        kinds = {column.name: column.kind for column in columns}
-        numbers = tuple(Number(**n) for n in details["numbers"])
-        categories = []
-        for i, entry in enumerate(details["categories"], 1):
-            levels = [None if level is None else str(level) for level in entry["levels"]]
-            statistics = arrays.get(f"category{i}.statistics", np.empty((len(levels) + 1, 0), np.float32))
-            sound = (
-                kinds[entry["column"]] == "category"
-                and statistics.ndim == 2
-                and len(statistics) == len(levels) + 1
-            )
-            require(sound, "a category does not fit its column")
-            categories.append(Category(entry["column"], levels, statistics))
-        for n in numbers:
-            sound = kinds[n.column] in ("number", "date", "time") and n.part in PARTS and n.spread > 0
-            require(
-                sound and np.isfinite([n.centre, n.spread, n.fill]).all(), "a number does not fit its column"
-            )
-        used = {n.column for n in numbers} | {category.column for category in categories}
-        require(columns and len(columns) == len(used), "it lists an unused column")
-        return cls(columns, numbers, tuple(categories))
-
 
 @dataclass(frozen=True, eq=False)
 class SparseEncoding:
@@ -193,19 +186,16 @@ class SparseEncoding:
     def matrix(self, X: Any) -> Any:
         from scipy import sparse
 
-        rows = sparse.csr_array(X, dtype=np.float64)
+        rows = sparse.csr_array(summed(X), dtype=np.float64)
         values = np.arcsinh(rows.data * self.factors[rows.indices]).astype(np.float32)
         return sparse.csr_array((values, rows.indices, rows.indptr), rows.shape)
 
-    def to_record(self) -> tuple[None, dict[str, np.ndarray]]:
-        return None, {"sparse.factors": self.factors}
 
+def summed(X: Any) -> Any:
+    """Sparse rows with one entry for a cell. SciPy lets a cell be the sum of several."""
+    from scipy import sparse
 
-def encoding_from(
-    details: Mapping[str, Any] | None, arrays: Mapping[str, np.ndarray]
-) -> Encoding | SparseEncoding:
-    return (
-        SparseEncoding(arrays["sparse.factors"].ravel())
-        if details is None
-        else Encoding.from_record(details, arrays)
-    )
+    rows = sparse_rows(X, "X") if sparse.issparse(X) else sparse.csr_array(X)
+    if not rows.has_canonical_format:
+        (rows := rows.astype(np.float64)).sum_duplicates()
+    return rows

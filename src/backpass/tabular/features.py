@@ -13,7 +13,7 @@ CLIP = 3.5  # of a whole number, after asinh: 16 spreads from its centre
 MAX_BINS = 768  # over all the numbers, and as many thresholds; each number's share shrinks to fit
 MAX_BINNED = 192  # numbers. Of more, only those that stand out are binned:
 OUTSTANDING, MAX_OUTSTANDING = 5, 16  # so many times as strong as the median one, and so many at most
-MAX_MARKED_LEVELS = 128  # of one category; rarer ones are known by their statistics
+MAX_MARKED_LEVELS = 128  # of one category; rarer ones are known by their means
 NARROWEST = 1e-4  # of a segment, in spreads: on a steeper one, float32's rounding of a number would show
 VALUE, BINS, STEPS = KINDS = range(3)  # of segment
 NEVER = float(np.finfo(np.float32).max)
@@ -43,7 +43,7 @@ class Features:
     def __init__(self, encoding: Encoding, matrix: np.ndarray, signals: np.ndarray) -> None:
         self._rows = np.arange(len(signals))[spaced(len(signals), 8 * matrix.shape[1])]
         sample, signals = matrix[self._rows].T, signals[self._rows].T.astype(float, order="C")
-        places = {column.name: place for place, column in enumerate(encoding.columns)}
+        places = {column.name: place for place, column in enumerate(encoding.schema.columns)}
         self._origins = np.array([places[name] for name, _ in encoding.origins])
         self._common, self._screens, self._numbers = [], [], []
         levels = iter(len(category.levels) for category in encoding.categories)

@@ -5,15 +5,37 @@ scored at the epoch that the other part alone would have chosen, so that no repo
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from backpass.errors import require
+from backpass.tabular.recipe import Recipe
 from backpass.tabular.rows import Rows
 
+MIN_FOLDS = 6
 MIN_UNITS = 4  # rows, groups or times: two parts to validate on and two to train on
 MAX_PART_ROWS = 10_000  # more would tell little more, and are better spent on training
 SPARE = -1  # the part of a row that every member trains on
+
+
+class Folds(NamedTuple):
+    members: int  # of a trial
+    parts: np.ndarray  # of the training rows, and then of any validation rows
+    apart: np.ndarray  # for each training row, a fold whose rows' level means come from the others
+    by_time: bool  # whether only the latest rows are scored
+
+
+def split(rows: Rows, validation: Rows | None, recipe: Recipe) -> Folds:
+    random, members = np.random.default_rng(recipe.seed), recipe.member_count(len(rows.Y))
+    # A split by time scores a single part, which must not be small.
+    count = max(members, MIN_FOLDS) if rows.times is None else MIN_FOLDS
+    parts = deal(count, rows.Y if rows.Y.ndim == 1 else rows.Y[:, 0], rows.groups, rows.times, random)
+    apart = np.where(parts == SPARE, np.arange(len(parts)) % count + count, parts // 2)
+    if validation:
+        require(len(validation.Y) >= 2, "the validation set needs at least 2 rows")
+        parts = np.r_[np.full(len(parts), SPARE), random.permutation(len(validation.Y)) % 2]
+    return Folds(members, parts, apart, by_time=rows.times is not None and not validation)
 
 
 def deal(

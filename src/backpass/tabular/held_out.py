@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from backpass.errors import require
-from backpass.tables.columns import Table
+from backpass.tables.schema import Table
 from backpass.tabular.metrics import Pool
-from backpass.tabular.model import TableModel, encoded, scores, typed
+from backpass.tabular.model import TableModel, scores
+from backpass.tabular.rows import Rows
 from backpass.tabular.target import Target
 
 
@@ -28,17 +28,14 @@ class HeldOut:
     from_training: bool = False
 
     @classmethod
-    def of(
-        cls, model: TableModel, data: Any, Y: np.ndarray, used: np.ndarray, n_jobs: int | None
-    ) -> "HeldOut":
-        """New rows, of which `used` marks those with a target. All the members judge them."""
-        table = typed(model.encoding, data)
-        matrix, rows = encoded(model.encoding, table or data), np.flatnonzero(used)
-        require(matrix.shape[0] == len(Y), f"X has {matrix.shape[0]} rows, but y has {len(Y)}")
-        require(len(rows), "X has no rows")
-        predicted = model.predict_encoded(matrix, n_jobs)
-        judges = np.ones((len(rows), len(model.members)), bool)
-        return cls(table, matrix, rows, Y[rows], np.ones(len(rows)), predicted[rows], judges)
+    def of(cls, model: TableModel, rows: Rows, n_jobs: int | None) -> "HeldOut":
+        """New rows, which all the members judge."""
+        table, matrix = rows.X if isinstance(rows.X, Table) else None, model.encoding.matrix(rows.X)
+        predicted, judges = (
+            model.predict_encoded(matrix, n_jobs),
+            np.ones((len(rows.Y), len(model.members)), bool),
+        )
+        return cls(table, matrix, np.arange(len(rows.Y)), rows.Y, rows.weights, predicted, judges)
 
 
 class RunningScores:

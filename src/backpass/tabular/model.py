@@ -1,32 +1,80 @@
 """A fitted table model: an encoding, and an ensemble of networks on it."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, TypedDict
 
+import msgspec
 import numpy as np
+from msgspec import Meta, Struct
 
-from backpass.engine.examples import Inputs, all_finite, as_dense, is_sparse
+from backpass.engine.examples import Inputs, all_finite, as_dense
 from backpass.engine.piecewise_linear import PiecewiseLinear
 from backpass.engine.predictor import Ensemble
 from backpass.engine.weights import Weights
 from backpass.errors import require
 from backpass.storage import model_file, records
-from backpass.tables.columns import Table
-from backpass.tables.frames import from_frame
+from backpass.tables.chunk import Tell
+from backpass.tables.columns import is_present
+from backpass.tables.conversion import chunk_of
+from backpass.tables.files.parts import is_streamed
+from backpass.tables.options import DEFAULTS
+from backpass.tables.reading import Reader
+from backpass.tables.schema import Schema, Table
+from backpass.tables.stream import open_stream
 from backpass.tabular import metrics
-from backpass.tabular.encoding import Encoding, SparseEncoding, encoding_from
+from backpass.tabular.drift import Drift, Limits
+from backpass.tabular.encoding import Encoding, Levels, Scaling, SparseEncoding
 from backpass.tabular.recipe import MAX_MEMBERS
-from backpass.tabular.target import Target
+from backpass.tabular.target import Target, TargetRecord
 
 FLOAT32 = np.dtype(np.float32)
-# What is read of the JSON that a model carries along, as `records.require_form` takes it.
-_SCORES = {str: int | float | None}
-SUMMARY = {"rows": int, "left_out": {str: str}, "training_loss": [int | float | None]}
-METRICS = {"rows": int, "model": _SCORES, "baseline": _SCORES}
-ESTIMATOR = {"features": int, "names": list | None, "flat": bool}
+MAX_PREDICTED_CELLS = 4_000_000  # at a time, of the encoded matrix or of the predictions
+
+
+class Metrics(TypedDict):
+    rows: int
+    model: metrics.Scores
+    baseline: metrics.Scores
+
+
+class Summary(TypedDict):
+    """Of the training."""
+
+    rows: int
+    left_out: dict[str, str]
+    planned_epochs: int
+    training_loss: list[float | None]
+    validation_loss: list[float | None]
+    metrics: Metrics
+    trials: dict[str, int]
+
+
+class Usage(Struct, frozen=True, forbid_unknown_fields=True):
+    """What an estimator shows of its training."""
+
+    features: int
+    names: list[str] | None  # of X's columns, with those that are not used. None for a sparse matrix
+    flat: bool  # whether y was one-dimensional
+    parameters: dict[str, Any] = {}
+
+
+class _EncodingRecord(Struct, forbid_unknown_fields=True):
+    schema: Schema
+    numbers: tuple[Scaling, ...]
+    categories: tuple[Levels, ...]
+
+
+class _Record(Struct, forbid_unknown_fields=True):
+    """The JSON of a model file."""
+
+    encoding: _EncodingRecord | None
+    target: TargetRecord
+    members: Annotated[list[dict[str, Any]], Meta(min_length=1)]
+    summary: Summary
+    usage: Usage
 
 
 class Fitted(NamedTuple):
@@ -39,8 +87,13 @@ class TableModel:
     encoding: Encoding | SparseEncoding
     target: Target
     members: tuple[Fitted, ...]
-    summary: dict[str, Any]  # of the training, as JSON: rows, epochs, history, left_out and metrics
-    estimator: dict[str, Any] = field(default_factory=dict)  # as JSON: the settings, and the form of X and y
+    summary: Summary
+    usage: Usage
+
+    @property
+    def schema(self) -> Schema | None:
+        """How it reads a table. None if it takes a sparse matrix."""
+        return self.encoding.schema if isinstance(self.encoding, Encoding) else None
 
     @property
     def width(self) -> int:
@@ -51,11 +104,7 @@ class TableModel:
     @property
     def column_names(self) -> list[str]:
         """Of the features that it was trained on, with those that were left out."""
-        if not isinstance(self.encoding, Encoding):
-            return [str(place + 1) for place in range(self.width)]
-        used = [column.name for column in self.encoding.columns]
-        unnamed = {*used, *self.summary["left_out"]}
-        return list(self.estimator["names"] or sorted(unnamed, key=lambda name: (len(name), name)))
+        return self.usage.names or [str(place + 1) for place in range(self.width)]
 
     @property
     def column_places(self) -> np.ndarray:
@@ -65,9 +114,56 @@ class TableModel:
         places = {name: place for place, name in enumerate(self.column_names)}
         return np.array([places[name] for name, _ in self.encoding.origins])
 
-    def predict(self, data: Any, n_jobs: int | None = None) -> np.ndarray:
+    def predict(self, data: Any, tell: Tell, n_jobs: int | None = None) -> np.ndarray:
         """The members' mean: rows x classes of probabilities, or rows x outputs."""
-        return self.predict_encoded(encoded(self.encoding, data), n_jobs)
+        parts = [self.predict_encoded(matrix, n_jobs) for matrix in self._matrices(data, tell)]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def encoded(self, data: Any, tell: Tell) -> Any:
+        """The matrix for a `Table`, a data frame, an array or a sparse matrix."""
+        return stacked_rows(list(self._matrices(data, tell)))
+
+    def _matrices(self, data: Any, tell: Tell) -> Iterator[Any]:
+        encoding = self.encoding
+        if isinstance(encoding, SparseEncoding):
+            given = Inputs(data, len(encoding.factors), np.dtype(np.float64))  # for its checks
+            yield encoding.matrix(data if given.dense is None else given.finite())
+        elif _is_as_trained(data := as_dense(data, "X"), encoding):
+            yield (matrix := encoding.array_matrix(data))
+            drift = self.drift()
+            drift.add(matrix, lambda name: _is_empty(data[:, encoding.position_of[name]]))
+            drift.tell(tell)
+        elif is_streamed(data):
+            with open_stream(data, DEFAULTS, tell) as stream:
+                yield from (matrix for _, matrix in self.pieces(stream.tables(encoding.schema), tell))
+        else:
+            table = (
+                data
+                if isinstance(data, Table)
+                else Reader(encoding.schema, DEFAULTS, tell).read(chunk_of(data))
+            )
+            yield from (matrix for _, matrix in self.pieces([table], tell))
+
+    def pieces(self, tables: Iterable[Table], tell: Tell) -> Iterator[tuple[Table, np.ndarray]]:
+        """The rows with their matrix. After the last, it names the columns that are unlike their training."""
+        drift = self.drift()
+        for table in tables:
+            for among in self.slices(table.rows):
+                yield (piece := table[among]), self.watched(piece, drift)
+        drift.tell(tell)
+
+    def slices(self, rows: int) -> list[slice]:
+        """Whose predictions stay small, however many classes there are."""
+        step = MAX_PREDICTED_CELLS // max(self.width, len(self.target.constant)) + 1
+        return [slice(start, start + step) for start in range(0, rows or 1, step)]
+
+    def drift(self) -> Drift:
+        return Drift(self._limits)
+
+    def watched(self, table: Table, drift: Drift) -> np.ndarray:
+        """Its matrix, which `drift` has seen."""
+        drift.add(matrix := self.encoding.matrix(table), lambda name: _is_empty(table.values[name]))
+        return matrix
 
     def predict_encoded(self, matrix: Any, n_jobs: int | None = None) -> np.ndarray:
         return self.target.predictions(self._ensemble.mean(matrix, self.target.bounded, n_jobs))
@@ -76,55 +172,58 @@ class TableModel:
     def _ensemble(self) -> Ensemble:
         return Ensemble(self.members)
 
+    @cached_property
+    def _limits(self) -> Limits:
+        assert isinstance(self.encoding, Encoding)
+        return Limits.of(self.encoding)
+
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_ensemble"}
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     def to_record(self) -> model_file.Record:
-        encoding, arrays = self.encoding.to_record()
+        encoding, record = self.encoding, None
+        if isinstance(encoding, Encoding):
+            record = _EncodingRecord(encoding.schema, encoding.numbers, encoding.categories)
+            arrays = {f"category{i}.means": means for i, means in enumerate(encoding.means, 1) if means.size}
+        else:
+            arrays = {"sparse.factors": encoding.factors}
         for number, (weights, segments) in enumerate(self.members, 1):
             arrays |= records.weight_arrays(weights, f"member{number}.")
-            arrays |= {f"member{number}.ramps": segments.array} if segments else {}
-        details = {
-            "encoding": encoding,
-            "target": self.target.to_record(),
-            "members": [records.architecture_record(member.weights.architecture) for member in self.members],
-            "summary": self.summary,
-            "estimator": self.estimator,
-        }
-        return model_file.Record("table", details, arrays)
+            arrays |= {f"member{number}.segments": segments.array} if segments else {}
+        members = [records.architecture_record(member.weights.architecture) for member in self.members]
+        details = _Record(record, self.target.to_record(), members, self.summary, self.usage)
+        return model_file.Record("table", msgspec.to_builtins(details), arrays)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         model_file.write(self.to_record(), path)
 
     @classmethod
     def from_record(cls, record: model_file.Record) -> "TableModel":
-        details, arrays = record.details, record.arrays
+        details, arrays = msgspec.convert(record.details, _Record), record.arrays
         require(all(map(all_finite, arrays.values())), "it holds a NaN or an infinity")
-        encoding, target = encoding_from(details["encoding"], arrays), Target.from_record(details["target"])
-        model = cls(encoding, target, (), details["summary"], details["estimator"])
-        model._check_details()
-        listed = details["members"]
-        require(1 <= len(listed) <= MAX_MEMBERS, f"it must have from 1 to {MAX_MEMBERS:,} members")
-        members = (model._member(layers, arrays, number) for number, layers in enumerate(listed, 1))
+        require(len(details.members) <= MAX_MEMBERS, f"it must have from 1 to {MAX_MEMBERS:,} members")
+        scores = details.summary["metrics"]
+        require(scores["model"].keys() == scores["baseline"].keys(), "its metrics do not pair up")
+        encoding: Encoding | SparseEncoding
+        if stored := details.encoding:
+            means = [
+                arrays.get(f"category{i}.means", np.empty((len(category.levels) + 1, 0), FLOAT32))
+                for i, category in enumerate(stored.categories, 1)
+            ]
+            (encoding := Encoding(stored.schema, stored.numbers, stored.categories, tuple(means))).check()
+            used = {column.name for column in stored.schema.columns}
+            require(used <= set(details.usage.names or ()), "its names contradict its columns")
+        else:
+            encoding = SparseEncoding(arrays["sparse.factors"].ravel())
+            require(details.usage.names is None, "its names contradict its columns")
+        model = cls(encoding, Target.from_record(details.target), (), details.summary, details.usage)
+        members = (model._member(layers, arrays, number) for number, layers in enumerate(details.members, 1))
         return replace(model, members=tuple(members))
-
-    def _check_details(self) -> None:
-        records.require_form(self.summary, SUMMARY, "summary")
-        if scores := self.summary["metrics"]:
-            records.require_form(scores, METRICS, "metrics")
-            require(scores["model"].keys() == scores["baseline"].keys(), "its metrics do not pair up")
-        records.require_form(self.estimator, ESTIMATOR, "estimator")
-        records.require_form(self.estimator["names"] or [], [str], "names")
-        if isinstance(self.encoding, Encoding):
-            used = {column.name for column in self.encoding.columns}
-            require(used <= set(self.column_names), "its names contradict its columns")
-            inside = all(column.position < column.width for column in self.encoding.columns)
-            require(inside, "a column lies outside its table")
 
     def _member(self, layers: Mapping[str, Any], arrays: Mapping[str, np.ndarray], number: int) -> Fitted:
         weights, segments = records.network_from(layers, arrays, f"member{number}."), None
         if isinstance(self.encoding, Encoding):
-            segments = PiecewiseLinear(arrays[f"member{number}.ramps"].astype(FLOAT32), self.width)
+            segments = PiecewiseLinear(arrays[f"member{number}.segments"].astype(FLOAT32), self.width)
         first, *_, last = weights.architecture.sizes
         wanted = (
             segments.count if segments else self.width,
@@ -137,33 +236,30 @@ class TableModel:
         return Fitted(weights, segments)
 
 
-def encoded(encoding: Encoding | SparseEncoding, data: Any) -> Any:
-    """The matrix for a `Table`, a data frame, an array or a sparse matrix."""
-    if isinstance(encoding, SparseEncoding):
-        given = Inputs(data, len(encoding.factors), np.dtype(np.float64))  # for its checks
-        return encoding.matrix(data if given.dense is None else given.finite())
-    direct = type(data) is np.ndarray and data.dtype.kind == "f" and encoding.positions is not None
-    if direct and data.shape[1:] == (encoding.columns[0].width,) and not np.isinf(data).any():
-        return encoding.array_matrix(data)
-    if is_sparse(data):
-        return encoded(encoding, as_dense(data, "X"))
-    table = typed(encoding, data)
-    assert table
-    return encoding.matrix(table.values, table.rows)
+def _is_as_trained(data: Any, encoding: Encoding) -> bool:
+    """Whether it is an array of floats with training's columns, which needs no reading."""
+    is_array = type(data) is np.ndarray and data.dtype.kind == "f" and encoding.positions is not None
+    return is_array and data.shape[1:] == (encoding.schema.width,) and not np.isinf(data).any()
 
 
-def typed(encoding: Encoding | SparseEncoding, data: Any) -> Table | None:
-    """The columns as the encoding reads them, or None if it takes a sparse matrix."""
-    if isinstance(encoding, SparseEncoding):
-        return None
-    if isinstance(data, Table):
-        return data
-    return from_frame(as_dense(data, "X"), known=encoding.columns)
+def _is_empty(values: Any) -> bool:
+    first = values[:1] if isinstance(values, np.ndarray) else values.codes[:1]
+    return (
+        not (first >= 0 if first.dtype.kind == "i" else first == first).any() and not is_present(values).any()
+    )
+
+
+def stacked_rows(matrices: Sequence[Any]) -> Any:
+    if len(matrices) == 1 or isinstance(matrices[0], np.ndarray):
+        return matrices[0] if len(matrices) == 1 else np.concatenate(matrices)
+    from scipy import sparse
+
+    return sparse.vstack(matrices, "csr")
 
 
 def scores(
     target: Target, Y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None
-) -> Mapping[str, Any]:
+) -> Metrics:
     """The usual metrics of some predictions, beside those of the constant."""
 
     def of(P: np.ndarray) -> dict[str, float | None]:

@@ -9,6 +9,7 @@ from backpass.engine.threads import check_n_jobs
 from backpass.engine.trainer import Settings
 from backpass.errors import require
 from backpass.maths.activations import Activation, activation
+from backpass.maths.losses import Loss
 from backpass.maths.optimizers import AdamW
 
 MEMBERS = (5_000, 12), (30_000, 8), (math.inf, 6)  # by rows: a small table gains more from them, and cheaply
@@ -33,6 +34,8 @@ class Recipe:
     time_limit: float | None = None  # seconds
     seed: int = 0
     n_jobs: int | None = None
+    loss: Loss | None = None  # of a regression
+    class_weight: dict[Any, float] | str | None = None
 
     def __post_init__(self) -> None:
         for name, least in LEAST.items():

@@ -1,15 +1,12 @@
-"""Training rows, and the reading of an input that is too large to hold."""
+"""Rows to learn from or to score."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from backpass.tables.columns import Table
-
-if TYPE_CHECKING:
-    from backpass.tables.streams import Sample, Stream
+from backpass.tables.schema import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,26 +20,15 @@ class Rows:
     times: np.ndarray | None = None
     places: np.ndarray | None = None  # of a streamed input's rows, as `Sample` has them
 
+    @classmethod
+    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
+        """The features, targets and weights of a table's chunks."""
+        if len(parts) == 1:
+            return replace(parts[0], places=None)
+        Y, weights = (np.concatenate([getattr(part, name) for part in parts]) for name in ("Y", "weights"))
+        return cls(Table.joined([part.X for part in parts]), Y, weights)
+
     def where(self, kept: np.ndarray) -> "Rows":
         if kept.all():
             return self
-        arrays = {name: x[kept] for name, x in vars(self).items() if name != "X" and x is not None}
-        return replace(self, X=self.X.part(kept) if isinstance(self.X, Table) else self.X[kept], **arrays)
-
-
-@dataclass(frozen=True)
-class Everything:
-    """The input that some `Rows` are a sample of."""
-
-    chunks: Iterator[Rows]  # of this rank's share, the sampled rows among them
-    class_rows: np.ndarray | None  # how many each class has, in all the shares
-
-
-def chunks(
-    stream: "Stream", sample: "Sample", roles: Collection[Any], rows_of: Callable[[Table, np.ndarray], Rows]
-) -> Iterator[Rows]:
-    """`rows_of` takes a table and its rows' places. `roles` names the columns that are not features."""
-    used = [c for c in sample.table.columns if c.kind not in ("id", "text") or c.name in roles]
-    first = 0
-    for table in stream.tables(used):
-        yield rows_of(table, np.arange(first, first := first + table.rows))
+        return replace(self, **{name: x[kept] for name, x in vars(self).items() if x is not None})

@@ -51,7 +51,17 @@ class Search:
     def tried(self) -> int:
         return max(1, len(self._scouted[0]))
 
-    def run(self) -> None:
+    def run(self) -> KeyboardInterrupt | None:
+        """Returns the interrupt, if one ended it when there was already something to show."""
+        try:
+            self._run()
+        except KeyboardInterrupt as interrupt:
+            if not self.candidates():
+                raise
+            return interrupt
+        return None
+
+    def _run(self) -> None:
         """Trials go a few at a time, to fill the cores. None is judged by a later one, so none is changed."""
         recipe, scouts = self._job.recipe, math.ceil(SCOUTS * self._job.members)
         if not self._train([0], range(self._job.members)) or recipe.trials == 1:

@@ -1,24 +1,34 @@
 """What a table model predicts, and how that is put to its networks."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
+from msgspec import Struct
 
 from backpass.errors import require
 from backpass.maths.activations import Activation, Exp, Identity, Sigmoid, Softmax
 from backpass.maths.losses import CrossEntropy, Huber, Loss, Poisson, SquaredError, loss
 from backpass.storage import records
-from backpass.tables.columns import Column
+from backpass.tables.schema import Column
 
 Task = Literal["classification", "multilabel", "regression"]
 MAX_CLASSES = 10_000
 MAX_SIGNALS = 32
 MARGIN = 0.5  # of the targets' range, by which a prediction may lie outside it
-MIN_STRAY_ROWS = 20
-STRAY_GAP = 50  # times the range of all the other targets
-STRAY_SHARE = 0.001  # of the rows; more than that (or than one) are a tail, not slips
+
+
+class TargetRecord(Struct, forbid_unknown_fields=True):
+    """A `Target` as a model file holds it."""
+
+    task: Task
+    loss: dict[str, Any]
+    classes: dict[str, Any] | None
+    columns: tuple[Column, ...]
+    bounds: list[list[float]] | None
+    constant: list[float]
+    centre: list[float]
+    scale: list[float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +41,7 @@ class Target:
     classes: np.ndarray | None = None
     centre: Any = 0.0  # a network predicts (Y - centre) / scale
     scale: Any = 1.0
-    column: Column | None = None  # where it was read from a table
+    columns: tuple[Column, ...] = ()  # how it was read. The name of one that came beside X ends in a space
     bounds: np.ndarray | None = None  # 2 x outputs: the least and the most that a regression's network gives
 
     @classmethod
@@ -43,10 +53,6 @@ class Target:
             require(
                 len(classes) > 1,
                 f"the target has only one class, {classes.tolist()[0]!r}: there is nothing to learn",
-            )
-            require(
-                len(classes) <= MAX_CLASSES,
-                f"the target has {len(classes):,} classes, and the most is {MAX_CLASSES:,}",
             )
             return cls(task, CrossEntropy(), np.bincount(Y, weights, len(classes)) / weights.sum(), classes)
         size = np.abs(Y).max(axis=0, initial=np.finfo(float).tiny)  # so that nothing overflows or underflows
@@ -68,6 +74,11 @@ class Target:
             spread = np.where(typical > 0, np.minimum(spread, 3 * typical), spread)
         centre = np.median(Y, axis=0) if isinstance(chosen, Huber) else constant
         return cls(task, chosen, constant, None, centre, np.where(spread > 0, spread, size))._around(Y)
+
+    @property
+    def names(self) -> list[str]:
+        """Of its columns, or none if y was given as values."""
+        return [column.name for column in self.columns if not column.name.endswith(" ")]
 
     def _around(self, Y: np.ndarray) -> "Target":
         low, high = (np.array([Y.min(axis=0), Y.max(axis=0)]) - self.centre) / self.scale
@@ -121,61 +132,31 @@ class Target:
             )
         return A
 
-    def to_record(self) -> dict[str, Any]:
-        return {
-            "task": self.task,
-            "loss": records.formula_record(self.loss),
-            "classes": None if self.classes is None else records.labels_record(self.classes),
-            "column": self.column and self.column.to_record(),
-            "bounds": None if self.bounds is None else self.bounds.tolist(),
-        } | {
-            name: np.broadcast_to(getattr(self, name), len(self.constant)).tolist()
-            for name in ("constant", "centre", "scale")
-        }
+    def to_record(self) -> TargetRecord:
+        each = (
+            np.broadcast_to(x, len(self.constant)).tolist() for x in (self.constant, self.centre, self.scale)
+        )
+        classes = None if self.classes is None else records.labels_record(self.classes)
+        bounds = None if self.bounds is None else self.bounds.tolist()
+        return TargetRecord(
+            self.task, records.formula_record(self.loss), classes, self.columns, bounds, *each
+        )
 
     @classmethod
-    def from_record(cls, record: Mapping[str, Any]) -> "Target":
-        constant, centre, scale = np.array([record[name] for name in ("constant", "centre", "scale")], float)
-        target = cls(record["task"], records.formula_from(record["loss"], loss), constant)
-        require(
-            target.task in ("classification", "multilabel", "regression") and constant.ndim == 1,
-            "its task is unknown",
+    def from_record(cls, record: TargetRecord) -> "Target":
+        constant, centre, scale = np.array([record.constant, record.centre, record.scale])
+        target = cls(record.task, records.formula_from(record.loss, loss), constant, columns=record.columns)
+        kinds = [column.kind for column in record.columns]
+        fits = (
+            kinds in (["number"], ["category"])
+            if record.task == "classification"
+            else kinds == ["number"] * len(constant)
         )
+        require(fits, "its target's columns do not fit its outputs")
         if target.task == "regression":
-            bounds = np.array(record["bounds"], float)
-            sound = bounds.shape == (2, len(constant)) and np.isfinite(bounds).all()
-            require(sound, "its bounds do not fit its outputs")
-            target = replace(target, centre=centre, scale=scale, bounds=bounds)
-        else:
-            target = replace(target, classes=(classes := records.labels_from(record["classes"])))
-            require(classes.shape == constant.shape, "its classes do not fit its outputs")
-        return replace(target, column=record["column"] and Column.from_record(record["column"]))
-
-
-class Strays:
-    """Targets that are lone values far from all others, such as a 999999 among prices.
-
-    One such cell would set the scale of the loss, and leave the other rows nothing to say.
-    """
-
-    def __init__(self, Y: np.ndarray | None) -> None:
-        """Y shows what is usual. With None, nothing is a stray."""
-        self._halves, self._count, self._example = None, 0, 0.0
-        if Y is not None and len(Y) >= MIN_STRAY_ROWS:
-            ends = [few := max(1, int(STRAY_SHARE * len(Y))), len(Y) - 1 - few]
-            self._halves = np.partition(Y, ends, axis=0)[ends] / 2  # so that no difference overflows
-
-    def among(self, Y: np.ndarray) -> np.ndarray:
-        """Marks the rows that have one, and counts them."""
-        if self._halves is None:
-            return np.zeros(len(Y), bool)
-        low, high = self._halves
-        cells = (np.maximum(Y / 2 - high, low - Y / 2) / STRAY_GAP > high - low) & (high > low)
-        self._count += int(np.count_nonzero(rows := cells.any(axis=1)))
-        self._example = max([self._example, *Y[cells].tolist()], key=abs)
-        return rows
-
-    def take_count(self) -> tuple[int, float]:
-        """The rows since the last call, and the largest stray."""
-        count, self._count = self._count, 0
-        return count, self._example
+            bounds = np.array(record.bounds, float)
+            require(bounds.shape == (2, len(constant)), "its bounds do not fit its outputs")
+            return replace(target, centre=centre, scale=scale, bounds=bounds)
+        classes = records.labels_from(record.classes or {})
+        require(classes.shape == constant.shape, "its classes do not fit its outputs")
+        return replace(target, classes=classes)

@@ -1,26 +1,25 @@
-"""Where the table lies in a grid of text: the title above it, its header, its rows and its footer."""
+"""Where the table lies in a grid of text: the title above it, its header and its first rows."""
 
 import re
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
 from backpass.errors import InputError
-from backpass.tables.columns import Column
+from backpass.tables.chunk import Tell, check_width, shown
 from backpass.tables.kinds.calendar import is_date_or_time
 from backpass.tables.kinds.missing import AMONG_NUMBERS, BLANKS
-from backpass.tables.kinds.numerals import is_familiar, is_number
+from backpass.tables.kinds.numerals import is_number
+from backpass.tables.kinds.units import is_familiar
 from backpass.tables.matching import name_key
 from backpass.tables.options import ReadOptions
-from backpass.tables.sources import check_width, column_names, shown
+from backpass.tables.schema import Schema
 
-MAX_FOOTER_ROWS = 8
 ROWS_THAT_SHOW_A_KIND = 12
-_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
-_CLOSING = re.compile(r"```|\(\d+ rows?( affected)?\)|#.*|\x1a")
+CLOSING = re.compile(r"```|\(\d+ rows?( affected)?\)|#.*|\x1a")
 _BRACKETED = re.compile(r"[(\[].*[)\]]")
 
 
@@ -36,14 +35,8 @@ class Layout:
     first_line: int  # no data row starts above it
     fewest_cells: int  # a row may leave out the empty, unnamed columns at its end
     sample: list[Record]  # the first data rows
-    notes: tuple[str, ...]
-    kept_width: int = 0  # without a header, an empty column before this one keeps its place
-
-    def names(self, positions: Sequence[int]) -> list[str]:
-        return column_names([self.header[position] if self.header else "" for position in positions])
-
-    def is_named(self, position: int) -> bool:
-        return bool(self.header and self.header[position])
+    measured: list[int]  # the columns that hold numbers, dates or times
+    units: list[str] | None = None  # the row below the header, if it holds those
 
 
 @lru_cache(maxsize=2**12)
@@ -52,8 +45,13 @@ def is_value(cell: str) -> bool:
     return len(cell) < 64 and (cell.isdecimal() or is_number(cell) or is_date_or_time(cell))
 
 
-def _is_word(cell: str) -> bool:
+def is_word(cell: str) -> bool:
     return cell not in AMONG_NUMBERS and not is_value(cell)
+
+
+def is_remark(cell: str) -> bool:
+    """Whether a cell reads as a sentence, and not as a label such as New York."""
+    return ": " in cell or len(cell.split()) > 3 or cell.startswith("# ")
 
 
 def is_blank(cells: list[str]) -> bool:
@@ -88,25 +86,26 @@ class _Body:
     def evidence(self, cells: list[str]) -> tuple[int, int]:
         """How many words, and how many values, a row has in the columns that hold values."""
         held = [cells[place] for place in self.measured if place < len(cells)]
-        return sum(map(_is_word, held)), sum(map(is_value, held))
+        return sum(map(is_word, held)), sum(map(is_value, held))
 
     def is_full(self, cells: list[str]) -> bool:
         return _filled(cells) >= 0.6 * len(self.used)
 
-    def is_aside(self, cells: list[str]) -> bool:
+    def is_aside(self, cells: list[str], known: Schema | None) -> bool:
         """Whether a row above the table is a title or a comment, not a data row that is short or sparse."""
         first = next(cell for cell in cells if cell)
         if first.startswith(("#", "@", "%", "```")) and len(cells) != self.width:
             return True
         if _filled(cells) == 1 < len(self.used) and not is_value(first):
-            return len(cells) != self.width or (
-                _is_word(first) and first not in self.columns[cells.index(first)]
-            )
+            place = cells.index(first)
+            if len(cells) != self.width or (known and place not in self.measured):
+                return len(cells) != self.width or is_remark(first)
+            return is_word(first) and first not in self.columns[place]
         return 2 * len(cells) < self.width and not is_value(first)
 
 
-def find_layout(head: Iterable[Record], options: ReadOptions, known: Sequence[Column] | None) -> Layout:
-    """Decide the layout from the first records of a grid."""
+def find_layout(head: Iterable[Record], options: ReadOptions, known: Schema | None, tell: Tell) -> Layout:
+    """Decide the layout from the first records of a grid. `known` is of a model that is to read it."""
     records = []
     for line, cells in head:
         check_width(len(cells))
@@ -114,34 +113,29 @@ def find_layout(head: Iterable[Record], options: ReadOptions, known: Sequence[Co
             records.append(Record(line, [cell.strip(BLANKS) for cell in cells]))
     if not records:
         raise InputError("the file has no rows")
-    if len(records) > 1 and _CLOSING.fullmatch(" ".join(records[-1].cells)) and len(records[-1].cells) == 1:
+    if len(records) > 1 and CLOSING.fullmatch(" ".join(records[-1].cells)) and len(records[-1].cells) == 1:
         records.pop()
     body = _Body(records)
     top, has_header = _find_top(records, body, options, known)
-    notes = []
     if top:
         text = shown(" ".join(filter(None, records[0].cells)))
-        notes.append(f"the table starts at line {records[top].line}, below {text} (--skip sets the start)")
+        tell(f"the table starts at line {records[top].line}, below {text} (--skip sets the start)")
     if not has_header:
-        width = body.width
         if known is None:
-            notes.append(
-                "the file has no header, so its columns are named 1, 2, ... (--header overrides this)"
-            )
-        fewest = body.used[-1] + 1 if body.used else width
-        kept = known[0].width if known else fewest
-        return Layout(None, width, records[top].line, fewest, records[top:], tuple(notes), kept)
-    header, first_line, rows = records[top].cells, records[top].line + 1, records[top + 1 :]
-    if len(rows) > 1 and _is_units(rows[0].cells, body):
-        notes.append(f"line {rows[0].line} is read as the columns' units, not as data")
-        first_line, rows = rows[0].line + 1, rows[1:]
+            tell("the file has no header, so its columns are named 1, 2, ... (--header overrides this)")
+        fewest = body.used[-1] + 1 if body.used else body.width
+        return Layout(None, body.width, records[top].line, fewest, records[top:], body.measured)
+    header, first_line, rows, units = records[top].cells, records[top].line + 1, records[top + 1 :], None
+    if len(rows) > 1 and _is_units(rows[0].cells, body, known):
+        tell(f"line {rows[0].line} is read as the columns' units, not as data")
+        first_line, units, rows = rows[0].line + 1, rows[0].cells, rows[1:]
     if header[0].startswith("# "):  # NumPy's savetxt
         header[0] = header[0][2:]
     if header[0] == "#" and len(header) == body.width + 1:
         header = header[1:]
     if len(header) == body.width - 1 == body.used[-1] and _has_row_names(rows, options):
         header = ["", *header]
-    return Layout(header, len(header), first_line, _extent(header), rows, tuple(notes))
+    return Layout(header, len(header), first_line, _extent(header), rows, body.measured, units)
 
 
 def _has_row_names(rows: list[Record], options: ReadOptions) -> bool:
@@ -151,26 +145,26 @@ def _has_row_names(rows: list[Record], options: ReadOptions) -> bool:
 
 
 def _find_top(
-    records: list[Record], body: _Body, options: ReadOptions, known: Sequence[Column] | None
+    records: list[Record], body: _Body, options: ReadOptions, known: Schema | None
 ) -> tuple[int, bool]:
     """Which record is the table's first, and whether it is a header."""
     if options.skip is None and options.header is not False:
-        found = _header_by_names(records, known) if known and known[0].named else None
+        found = _header_by_names(records, known) if known and known.named else None
         if found is None:
             found = _header_by_words(records, body)
         if found is not None:
             return found, True
     top = 0
-    while options.skip is None and top < len(records) - 1 and body.is_aside(records[top].cells):
+    while options.skip is None and top < len(records) - 1 and body.is_aside(records[top].cells, known):
         top += 1
     if options.header is not None:
         return top, options.header
     return top, _is_header(records[top].cells, records[top + 1 :], body, options, known)
 
 
-def _header_by_names(records: list[Record], known: Sequence[Column]) -> int | None:
+def _header_by_names(records: list[Record], known: Schema) -> int | None:
     """The first row, among the first few, that names most of the stored columns."""
-    wanted = {name_key(column.name) for column in known}
+    wanted = {name_key(column.name) for column in known.columns}
     for place, record in enumerate(records):
         if 2 * len(wanted.intersection(map(name_key, record.cells))) > len(wanted):
             return place
@@ -192,7 +186,7 @@ def _header_by_words(records: list[Record], body: _Body) -> int | None:
             if best is not None or (len(cells) == body.width and _filled(cells) > 2):
                 break
             continue
-        score = (len(cells) == body.width, len({cell for cell in cells if _is_word(cell)}))
+        score = (len(cells) == body.width, len({cell for cell in cells if is_word(cell)}))
         after_gap = best is not None and line > records[place - 1].line + 1 and not values
         if score > best_score or (score == best_score and after_gap):
             best, best_score = place, score
@@ -205,22 +199,27 @@ def _header_by_words(records: list[Record], body: _Body) -> int | None:
 
 
 def _is_header(
-    cells: list[str], below: list[Record], body: _Body, options: ReadOptions, known: Sequence[Column] | None
+    cells: list[str], below: list[Record], body: _Body, options: ReadOptions, known: Schema | None
 ) -> bool:
     """Judge a first row when words over values do not settle it."""
     keys = set(map(name_key, cells))
-    if known and known[0].named and 2 * sum(name_key(column.name) in keys for column in known) > len(known):
-        return True
-    named = (options.target or "", *options.categorical, *options.numeric, *options.drop)
-    if any(_is_word(name) and name_key(name) in keys for name in named):
-        return True
-    words, values = body.evidence(cells)
-    if words > values or (
-        _counts_up(cells) and not any(_counts_up(row.cells) for row in below[:3]) and below
+    if (
+        known
+        and known.named
+        and 2 * sum(name_key(c.name) in keys for c in known.columns) > len(known.columns)
     ):
         return True
-    if known and not known[0].named:
-        return False
+    named = (*options.targets, *options.categorical, *options.numeric, *options.drop)
+    if any(is_word(name) and name_key(name) in keys for name in map(str, named)):
+        return True
+    words, values = body.evidence(cells)
+    is_count = _counts_up(cells) and not any(_counts_up(row.cells) for row in below[:3]) and bool(below)
+    if (
+        known and not known.named
+    ):  # a data row may count up too, so only the labels that pandas writes will do
+        return words > values or (is_count and _numbers(cells)[:2] == [0, 1] and not _are_small(below))
+    if words > values or is_count:
+        return True
     if not below:
         return not any(map(is_value, cells))
     fresh = repeated = 0
@@ -239,6 +238,10 @@ def _numbers(cells: list[str]) -> list[float]:
     return [float(cell) for cell in cells if re.fullmatch(r"[0-9]+(\.[0-9]+)?", cell)]
 
 
+def _are_small(rows: list[Record]) -> bool:
+    return all(cell.isdecimal() and len(cell) < 3 for row in rows for cell in row.cells)
+
+
 def _is_rising(cells: list[str]) -> bool:
     numbers = _numbers(cells)
     return numbers == [0, 1] or (len(numbers) >= 3 and all(a < b for a, b in pairwise(numbers)))
@@ -255,7 +258,7 @@ def _counts_up(cells: list[str]) -> bool:
     return len(numbers) >= 5 or worded or (numbers[:3] == [0, 1, 2] and len(numbers) >= 3)
 
 
-def _is_units(cells: list[str], body: _Body) -> bool:
+def _is_units(cells: list[str], body: _Body, known: Schema | None) -> bool:
     """Whether the row below the header holds units. One stray word in a data row is not enough."""
     words, values = body.evidence(cells)
     if not "".join(cells).strip("-"):
@@ -265,76 +268,8 @@ def _is_units(cells: list[str], body: _Body) -> bool:
     pairs = zip(cells, body.columns, strict=False)
     if any(cell not in AMONG_NUMBERS and cell in column for cell, column in pairs):
         return False
-    return words > 1 or any(is_familiar(cell) or _BRACKETED.fullmatch(cell) for cell in cells)
-
-
-def data_rows(
-    records: Iterable[Record], layout: Layout, notes: list[str], is_last: bool = True
-) -> Iterator[Record]:
-    """The data rows, all of one width, without empty rows or a footer. A ragged row is refused.
-
-    Only records that are the last of their file can end in a footer.
-    """
-    held: deque[Record] = deque()
-    empty: list[int] = []
-    for record in records:
-        if record.line < layout.first_line:
-            continue
-        # In a table of one column, "" is how a missing value is told from an empty line.
-        if is_blank(record.cells) and not (layout.width == 1 and record.cells == [""]):
-            if len(record.cells) == layout.width or layout.width == 1:
-                empty.append(record.line)
-            continue
-        held.append(record)
-        if len(held) > MAX_FOOTER_ROWS:
-            yield _fitted(held.popleft(), layout)
-    last = list(held)
-    end = footer_start(last, layout) if is_last else len(last)
-    if inside := [line for line in empty if not is_last or (end and line < last[end - 1].line)]:
-        notes.append(f"empty rows are left out: {len(inside):,}, the first at line {inside[0]}")
-    for line, cells in last[end:]:
-        notes.append(f"line {line} is read as a footer, not as data: {shown(' '.join(filter(None, cells)))}")
-    for record in last[:end]:
-        yield _fitted(record, layout)
-
-
-def footer_start(last: list[Record], layout: Layout) -> int:
-    """How many of a file's last records are data. A total, and remarks set apart from the table, are not."""
-    end = len(last)
-    if layout.width == 1:
-        return end
-    texts = [[cell for cell in (cell.strip(BLANKS) for cell in record.cells) if cell] for record in last]
-    start = end
-    while start > 1 and len(texts[start - 1]) == 1 and _is_word(texts[start - 1][0]):
-        start -= 1
-        apart = last[start].line > last[start - 1].line + 1 and len(texts[start - 1]) > 1
-        is_remark = " " in texts[start][0] and (layout.width > 2 or len(last[start].cells) == 1)
-        if (apart and is_remark) or (start == end - 1 and _CLOSING.fullmatch(texts[start][0])):
-            end = start
-    if end > 1:
-        label, *sums = texts[end - 1]
-        above = [record.cells for record in (*layout.sample, *last) if record.line < last[end - 1].line]
-        if (
-            _TOTAL.fullmatch(label)
-            and not any(map(_is_word, sums))
-            and not any(label in row for row in above)
-        ):
-            end -= 1
-    return end
-
-
-def _fitted(record: Record, layout: Layout) -> Record:
-    line, cells = record
-    if len(cells) == layout.width:
-        return record
-    if len(cells) < layout.fewest_cells or not is_blank(cells[layout.width :]):
-        fault, advice = "absent", "complete the row"
-        if len(cells) > layout.width:
-            fault, advice = "extra", "put quotes around a cell that holds the separator"
-        raise InputError(
-            f"line {line} has {len(cells)} cell{'s' * (len(cells) > 1)} where the "
-            f"{'header has' if layout.header else 'other rows have'} {layout.width} "
-            f"(column {min(len(cells), layout.width) + 1} is {fault}): {advice}, "
-            "or pass --separator if that is misread"
-        )
-    return Record(line, (cells + [""] * layout.width)[: layout.width])
+    is_labelled = any(
+        cells[place] for place in body.used if place not in body.measured and place < len(cells)
+    )
+    is_wordy = words > 1 and not (known and is_labelled)
+    return is_wordy or any(is_familiar(cell) or _BRACKETED.fullmatch(cell) for cell in cells)

@@ -12,12 +12,13 @@ from contextlib import contextmanager
 from typing import IO, Any
 
 from backpass.errors import InputError, require
-from backpass.tables.options import FREE_EXPANSION_BYTES, MAX_EXPANSION
+from backpass.tables.options import FREE_EXPANSION_BYTES, MAX_EXPANSION, MAX_SHEET_CELLS
 
 BLOCK_BYTES = 2**22
 _COMPRESSED: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh[1-9]1AY": bz2, rb"\xfd7zXZ": lzma}
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError, ValueError)
 _WORKBOOK_PARTS = ("xl/workbook.xml", "xl/workbook.bin", "content.xml")
+_EXTENT = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,8})"')
 _ZIP, _OLD_WORKBOOK = b"PK\3\4", b"\xd0\xcf\x11\xe0"
 
 
@@ -80,8 +81,21 @@ def _contents(file: IO[bytes]) -> IO[bytes]:
             member = archive.open(names[0])
             require(not is_workbook(_start(member)), "the archive holds a workbook or an archive: unpack it")
             return member
-        from backpass.tables.files.sheets import check_extents
-
-        check_extents(archive)
+        _check_extents(archive)
         stream.seek(0)
     return stream
+
+
+def _check_extents(archive: zipfile.ZipFile) -> None:
+    """A sheet is loaded as a full grid, so one cell in the far corner would exhaust memory."""
+    for name in archive.namelist():
+        if name.startswith("xl/worksheets/"):
+            with archive.open(name) as stream:
+                extent = _EXTENT.search(stream.read(4096))
+            if extent:
+                width = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(extent[1])))
+                require(
+                    width * int(extent[2]) <= MAX_SHEET_CELLS,
+                    f"a sheet spans more than {MAX_SHEET_CELLS:,} cells: "
+                    "delete its stray cells, or save it as CSV",
+                )

@@ -11,9 +11,9 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from backpass.errors import InputError
+from backpass.tables.chunk import check_width
 from backpass.tables.files.packing import check_expansion
-from backpass.tables.scratch import scratch_file
-from backpass.tables.sources import check_width
+from backpass.tables.files.scratch import scratch_file
 
 
 class Parquet:

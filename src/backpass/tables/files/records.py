@@ -92,16 +92,6 @@ def endless_row(line: int) -> InputError:
     return InputError(f"no row ends within {MAX_ROW_BYTES // 2**20} MiB of line {line}: is this a table?")
 
 
-def check_lines(data: bytes) -> None:
-    """Refuse an overlong line before it is decoded and split, which takes ten times its size."""
-    start = 0
-    while (stop := start + MAX_ROW_BYTES) < len(data):
-        end = data.rfind(b"\n", start, stop) + 1 or data.rfind(b"\r", start, stop) + 1
-        if not end:
-            raise endless_row(1 + line_breaks(data[:start]))
-        start = end
-
-
 def whole_lines(data: bytes) -> bytes:
     """Without a last line that may go on. A final CR may be half of a CRLF."""
     return data[: max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1]

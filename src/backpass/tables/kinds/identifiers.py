@@ -1,17 +1,18 @@
 """Telling identifiers and free text from features. In doubt a column stays a feature."""
 
 import re
+from typing import Literal
 
 import numpy as np
 
-from backpass.tables.columns import Categories, Kind
+from backpass.tables.columns import Categories
 
 MIN_ROWS = 20  # in a smaller table any column can be unique by chance
 MIN_ROWS_IF_NAMED = 5
 NEARLY_ALL = 0.95
 _ID_NAME = re.compile(
-    r"(.* )?(id|uid|uuid|guid|no|nr)|id .*|#|index|idx|instant|serial|key|row ?(id|num|number|index|names?)?"
-    r"|(customer|user|order|passenger|patient)id|unnamed \d+|index level \d+"
+    r"(.* )?(id|uid|uuid|guid|no|nr)|id .*|#|index|idx|serial|key|row ?(id|num|number|index|names?)?"
+    r"|(customer|user|order|patient)id|unnamed \d+|index level \d+"
     r"|(account|case|customer|employee|invoice|order|record|serial) (number|num)"
 )
 _MEASURE_NAME = re.compile(
@@ -24,6 +25,10 @@ def _words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
 
 
+def names_a_measure(name: str) -> bool:
+    return bool(_MEASURE_NAME.search(_words(name)))
+
+
 def why_numbers_identify(name: str, values: np.ndarray, row_numbers: np.ndarray | None) -> str:
     """Why these numbers are an identifier, or nothing if they may be a measurement.
 
@@ -32,10 +37,9 @@ def why_numbers_identify(name: str, values: np.ndarray, row_numbers: np.ndarray 
     first = values[:MIN_ROWS_IF_NAMED].tolist()
     if len(set(first)) < MIN_ROWS_IF_NAMED or not all(value.is_integer() for value in first):
         return ""
-    words = _words(name)
-    named = _ID_NAME.fullmatch(words)
+    named = _ID_NAME.fullmatch(_words(name))
     start, steps = (0, 1) if row_numbers is None else (row_numbers[0], np.diff(row_numbers))
-    could_count = first[0] - start in (0, 1) and len(values) >= MIN_ROWS and not _MEASURE_NAME.search(words)
+    could_count = first[0] - start in (0, 1) and len(values) >= MIN_ROWS and not names_a_measure(name)
     if (named or could_count) and (np.diff(values) == steps).all():
         return "it numbers the rows"
     if named and (values == np.floor(values)).all() and (np.diff(np.sort(values)) > 0).all():
@@ -43,16 +47,16 @@ def why_numbers_identify(name: str, values: np.ndarray, row_numbers: np.ndarray 
     return ""
 
 
-def kind_of_words(name: str, cells: Categories) -> tuple[Kind, str]:
-    """Whether a column of words is a category, an identifier or free text, and why."""
+def kind_of_words(name: str, cells: Categories) -> tuple[Literal["id", "text"], str] | None:
+    """Whether a column of words is an identifier or free text, and why. None for a category."""
     filled, distinct = int(np.count_nonzero(cells.codes >= 0)), len(cells.levels)
     named = bool(_ID_NAME.fullmatch(_words(name)))
     if filled < (MIN_ROWS_IF_NAMED if named else MIN_ROWS):
-        return "category", ""
+        return None
     sample = cells.levels[:: distinct // 200 + 1]
     words = sum(len(level.split()) for level in sample) / len(sample)
     if distinct >= NEARLY_ALL * filled:
         return "id" if named or words < 1.5 else "text", "nearly every row has its own value"
     if words >= 2.5 and distinct > max(filled / 2, 100):
         return "text", "it holds phrases that seldom repeat"
-    return "category", ""
+    return None

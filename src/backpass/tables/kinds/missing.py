@@ -2,61 +2,48 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import compress, repeat
+from itertools import repeat
+from typing import NamedTuple
 
 import numpy as np
 
-from backpass.tables.columns import Categories, Column, level_key
-from backpass.tables.sources import per_row
+from backpass.tables.columns import Categories
+from backpass.tables.kinds.labels import level_key
 
 # Letter case counts here: Na is sodium, and Nan is a name.
 ANYWHERE = frozenset(
     ("", "?", "NA", "na", "N/A", "n/a", "NaN", "nan", "NAN", "NULL", "null", "Null", "<NA>", "NaT", "\\N")
 ) | {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
 # These can name a category, but not a number, a date or a time.
+_WORDS = ("none", "nil", "missing", "na", "nan", "-nan", "n/a", "n.a.", "-", "--", "---", ".", "..", "\u2014")
 AMONG_NUMBERS = ANYWHERE | {
-    spelling
-    for word in (
-        "none",
-        "nil",
-        "missing",
-        "na",
-        "nan",
-        "-nan",
-        "n/a",
-        "n.a.",
-        "-",
-        "--",
-        "---",
-        ".",
-        "..",
-        "\u2014",
-    )
-    for spelling in (word, word.upper(), word.capitalize())
+    spelling for word in _WORDS for spelling in (word, word.upper(), word.capitalize())
 }
 BLANKS = " \t\r\n\f\v\0\x85\xa0\u200b\u2028\u2029\u202f\u3000\ufeff"
 
 
+class Markers(NamedTuple):
+    """What the user has said of the markers for a missing value."""
+
+    missing: tuple[str, ...] = ()  # beyond the usual ones
+    not_missing: tuple[str, ...] = ()  # real values that look like such markers
+
+
 @lru_cache(maxsize=64)
-def _markers(measured: bool, missing: tuple[str, ...], not_missing: tuple[str, ...]) -> frozenset[str]:
-    return (AMONG_NUMBERS if measured else ANYWHERE).difference(not_missing).union(missing)
+def spellings(markers: Markers, usual: frozenset[str]) -> frozenset[str]:
+    return usual.difference(markers.not_missing).union(markers.missing)
 
 
-def without_markers(cells: Categories, column: Column) -> Categories:
+def without_markers(
+    text: Categories, markers: Markers, usual: frozenset[str], cased: bool = False
+) -> Categories:
     """The cells stripped of blanks, with each marker for a missing value made missing."""
-    markers = _markers(column.kind in ("number", "date", "time"), column.missing, column.not_missing)
-    levels = list(map(str.strip, cells.levels, repeat(BLANKS)))
-    if not column.missing and markers.isdisjoint(levels):
-        return Categories(cells.codes, levels)
-    kept = [level not in markers for level in levels]
-    if column.missing:
-        keys = {level_key(marker, column.cased) for marker in column.missing}
-        kept = [
-            keep and level_key(level, column.cased) not in keys
-            for keep, level in zip(kept, levels, strict=True)
-        ]
-    new_codes = np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32)
-    return Categories(per_row(cells, new_codes, -1), list(compress(levels, kept)))
+    spelt = spellings(markers, usual)
+    text = Categories(text.codes, list(map(str.strip, text.levels, repeat(BLANKS))))
+    if not markers.missing and spelt.isdisjoint(text.levels):
+        return text
+    keys = {level_key(marker, cased) for marker in markers.missing}
+    return text.keeping([x not in spelt and not (keys and level_key(x, cased) in keys) for x in text.levels])
 
 
 def numeric_markers(markers: Sequence[str]) -> list[float]:
@@ -70,10 +57,14 @@ def numeric_markers(markers: Sequence[str]) -> list[float]:
     return numbers
 
 
+def is_nines(value: float) -> bool:
+    return value <= -99 and set(f"{-value:g}") <= set("9.")
+
+
 def stand_in(values: np.ndarray) -> float | None:
     """A repeated negative value far below the rest, such as -200 or -999, if there is one."""
     lowest = float(np.fmin.reduce(values, initial=0))
-    nines = lowest <= -99 and set(f"{-lowest:g}") <= set("9.")
+    nines = is_nines(lowest)
     if lowest >= 0 or (np.count_nonzero(values == lowest) < 2 and not nines):
         return None
     rest = np.unique(values[values > lowest])

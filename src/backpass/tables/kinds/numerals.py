@@ -3,109 +3,88 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
-from backpass.tables.columns import DecimalMark
+from backpass.tables.kinds.calendar import duration
+from backpass.tables.kinds.units import CURRENCIES, CURRENCY, MULTIPLIERS, UNITS, is_abbreviation, is_familiar
+from backpass.tables.options import DecimalMark
 
-CURRENCIES = "$€£¥₹₩₽₺₪"
-UNITS = frozenset(
-    "mm cm m km ft mi mg g kg t lb lbs oz ml l s ms sec min h hr hrs kb mb gb tb w kw kwh hp bhp cc "  # noqa: SIM905
-    "mph km/h m/s hz khz mhz ghz pa kpa hpa m2 m3 sqft ppm % °c °f °".split()
-)
+OTHER_MARK: dict[DecimalMark, DecimalMark] = {".": ",", ",": "."}
 _MINUS_AND_APOSTROPHE = str.maketrans("\u2212\u2013\u2019", "--'")
-_BEFORE = rf"(?:[A-Z]{{0,2}}[{CURRENCIES}]|USD|EUR|GBP|CHF|JPY|INR)"
+_BRACKETED = re.compile(rf"({CURRENCY}? ?)\( ?(.*?) ?\)( ?[%{CURRENCIES}]?)")
+_NO_MONEY = re.compile(rf"({CURRENCY}) ?-|- ?({CURRENCY})")  # how accounts write 0
 _DECORATED = re.compile(
-    rf"(?P<sign>[-+]?)(?P<before>{_BEFORE})? ?(?P<late_sign>[-+]?)"
+    rf"(?P<sign>[-+]?)(?P<before>{CURRENCY})? ?(?P<late_sign>[-+]?)"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]{0,400}[0-9])?\.?)(?P<power>[eE][-+]?[0-9]+)?(?P<trailing_sign>-?)"
-    rf"(?P<gap> ?)(?P<after>[%°{CURRENCIES}][CF]?|[^\W\d_][^\W_]{{0,11}}(?:/[^\W_]{{1,4}})?)?"
+    rf"(?P<gap> ?)(?P<after>[%°][CF]?|[^\W\d_][^\W_]{{0,11}}(?:/[^\W_]{{1,4}})?)? ?(?P<last>[{CURRENCIES}])?"
 )
 # The second form of a group is India's: 12,34,567.
 _DIGITS = {
     mark: re.compile(
-        rf"(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[{other}' ][0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}})"
-        rf"(?:[{mark}][0-9]*)?"
+        rf"(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[{other}' ][0-9]{{3}})+"
+        rf"|[1-9][0-9]?(?:[{other}][0-9]{{2}})+[{other}][0-9]{{3}})(?:[{mark}][0-9]*)?"
     )
-    for mark, other in (".,", ",.")
+    for mark, other in OTHER_MARK.items()
 }
-_EITHER_WAY = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _SHOWS = {
     mark: re.compile(
         rf"^ *[-+]?(?:(?:0|[0-9]{{4,}}|[0-9]{{1,3}}(?:[{other} \xa0][0-9]{{3}})+)[{mark}][0-9]+"
         rf"|[0-9]+[{mark}](?:[0-9]{{1,2}}|[0-9]{{4,}})) *$",
         re.MULTILINE,
     )
-    for mark, other in (".,", ",.")
+    for mark, other in OTHER_MARK.items()
 }
 
 
-@dataclass(frozen=True)
-class Numerals:
-    """Spellings read under each decimal mark, with NaN where one is not a number."""
-
-    under: dict[DecimalMark, np.ndarray]
-    units: list[str] | None = None  # None where no spelling has one
+class Numerals(NamedTuple):
+    values: np.ndarray  # NaN where a spelling is no number
+    units: Sequence[str] = ()  # empty where all are plainly written
 
 
-def read_numerals(texts: Sequence[str]) -> Numerals:
-    """Read stripped spellings under both marks, or under the point alone where all are plainly written."""
-    if "_" not in "".join(texts):  # Python reads 2020_01 as a number
-        try:
-            plain = np.fromiter(map(float, texts), np.float64, len(texts))
-        except ValueError:
-            pass
-        else:
-            if not _could_be_thousands(texts):
-                return Numerals({".": plain})
-    points, commas, units = zip(*map(_read_one, texts), strict=True)
-    return Numerals({".": np.array(points), ",": np.array(commas)}, list(units) if any(units) else None)
+def read_numerals(texts: Sequence[str], mark: DecimalMark) -> Numerals:
+    """Read stripped spellings."""
+    joined = "".join(texts)
+    if "_" not in joined and OTHER_MARK[mark] not in joined:  # Python reads 2020_01 as a number
+        with suppress(ValueError):
+            plain = texts if mark == "." else (text.replace(",", ".") for text in texts)
+            return Numerals(np.fromiter(map(float, plain), np.float64, len(texts)))
+    values, units = zip(*(_read_one(text, mark) for text in texts), strict=True)
+    return Numerals(np.array(values), units if any(units) else ())
 
 
-def _could_be_thousands(texts: Sequence[str]) -> bool:
-    dotted = (text for text in texts if "." in text)
-    first = next(dotted, "")
-    return bool(_EITHER_WAY.fullmatch(first)) and all(map(_EITHER_WAY.fullmatch, dotted))
-
-
-def _read_one(text: str) -> tuple[float, float, str]:
-    """The value under a decimal point, the value under a decimal comma, and the unit."""
+def _read_one(text: str, mark: DecimalMark) -> tuple[float, str]:
+    """The value and the unit."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).translate(_MINUS_AND_APOSTROPHE)
-    if text.lower().lstrip("+-") in ("inf", "infinity", "∞"):
-        return np.inf, np.inf, ""
-    bracketed = text.startswith("(") and text.endswith(")")
-    parts = _DECORATED.fullmatch(text[1:-1] if bracketed else text)
-    if parts is None:
-        return np.nan, np.nan, ""
-    sign = "-" * bracketed + parts["sign"] + parts["late_sign"] + parts["trailing_sign"]
-    after = parts["after"] or ""
-    is_code = after and not parts["gap"] and after.lower() not in UNITS and after not in CURRENCIES
-    if len(sign) > 1 or is_code:
-        return np.nan, np.nan, ""
-    digits, power = parts["digits"], parts["power"] or ""
-    bare = digits.replace(" ", "").replace("'", "")
-    point = bare.replace(",", "") if _DIGITS["."].fullmatch(digits) else None
-    comma = bare.replace(".", "").replace(",", ".") if _DIGITS[","].fullmatch(digits) else None
-    return (
-        float(sign + point + power) if point else np.nan,
-        float(sign + comma + power) if comma and comma.count(".") < 2 else np.nan,
-        (parts["before"] or "") + after,
-    )
+    text = " ".join(text.split())
+    if bracketed := _BRACKETED.fullmatch(text):
+        text = "".join(bracketed.groups())
+    if not (parts := _DECORATED.fullmatch(text)):
+        if nothing := _NO_MONEY.fullmatch(text):
+            return 0.0, nothing[1] or nothing[2]
+        if text.lower().lstrip("+-") in ("inf", "infinity", "∞"):
+            return -np.inf if text[0] == "-" else np.inf, ""
+        return (seconds := duration(text)), "s" * (seconds == seconds)
+    sign = "-" * bool(bracketed) + parts["sign"] + parts["late_sign"] + parts["trailing_sign"]
+    digits, after = parts["digits"], parts["after"] or ""
+    is_code = after and not parts["gap"] and after.lower() not in UNITS and after.lower() not in MULTIPLIERS
+    if len(sign) > 1 or is_code or not _DIGITS[mark].fullmatch(digits):
+        return np.nan, ""
+    bare = digits.replace(" ", "").replace("'", "").replace(OTHER_MARK[mark], "").replace(",", ".")
+    return float(sign + bare + (parts["power"] or "")), (parts["before"] or parts["last"] or "") + after
 
 
 def is_number(text: str) -> bool:
-    """Whether a stripped cell is a number, bare or with a familiar unit."""
-    point, comma, unit = _read_one(text)
-    return (point == point or comma == comma) and (not unit or is_familiar(unit))
-
-
-def is_familiar(unit: str) -> bool:
-    return unit.lower() in UNITS or unit.endswith(tuple(CURRENCIES))
+    """Whether a stripped cell is a number under either mark, bare or with a familiar unit."""
+    read = (_read_one(text, mark) for mark in OTHER_MARK)
+    return any(x == x and (not unit or is_familiar(unit) or is_abbreviation(unit)) for x, unit in read)
 
 
 def shown_mark(cells: Iterable[str]) -> DecimalMark | None:
     """The decimal mark that these cells show beyond doubt, if they show just one."""
     lines = "\n".join(cells)
-    point, comma = (mark in lines and bool(_SHOWS[mark].search(lines)) for mark in ".,")
+    point, comma = (mark in lines and bool(_SHOWS[mark].search(lines)) for mark in OTHER_MARK)
     return None if point == comma else "." if point else ","

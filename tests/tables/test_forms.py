@@ -4,7 +4,8 @@ import pytest
 from tables.reading import column, lists, read
 
 from backpass.errors import InputError
-from backpass.tables.columns import Column
+from backpass.tables.kinds.dates import Date
+from backpass.tables.schema import Column, Schema
 
 
 def moment(*parts):
@@ -49,11 +50,14 @@ def test_one_row_is_read_with_its_own_decimal_mark(tmp_path):
     assert column(tmp_path, ["2,125"], point)[1] == column(tmp_path, ["2.125"], comma, ",")[1] == [2.125]
 
 
-def test_another_unit_is_refused(tmp_path):
-    with pytest.raises(InputError, match=r"5 lb.*kg"):
-        column(tmp_path, ["5 lb"], column(tmp_path, ["1 kg", "2 kg"])[0])
-    with pytest.raises(InputError, match="7 g"):
-        column(tmp_path, [f"{n} kg" for n in range(20)] + ["7 g"])
+def test_another_unit_is_converted_or_refused(tmp_path):
+    stored, values = column(tmp_path, [f"{n} kg" for n in range(20)] + ["700 g"])
+    assert values == pytest.approx([*range(20), 0.7])
+    assert column(tmp_path, ["5 lb", "5"], stored)[1] == pytest.approx([2.26796185, 5])
+    with pytest.raises(InputError, match=r"5 km.*kg"):
+        column(tmp_path, ["5 km"], stored)
+    with pytest.raises(InputError, match="7 kgg"):
+        column(tmp_path, [f"{n} kg" for n in range(20)] + ["7 kgg"])
 
 
 def test_a_missing_marker_matches_every_spelling_and_is_stored(tmp_path):
@@ -87,7 +91,7 @@ def test_spellings_of_a_moment_give_the_same_value(tmp_path, text):
 
 def test_times_are_seconds_since_midnight(tmp_path):
     stored, values = column(tmp_path, ["18.00.00", "6:00 pm", "12:00:30 AM", "00:01:00.5"])
-    assert (stored.kind, values) == ("time", [64800, 64800, 30, 60.5])
+    assert (stored.columns[0].kind, values) == ("time", [64800, 64800, 30, 60.5])
 
 
 def test_an_ambiguous_date_order_is_refused_until_something_settles_it(tmp_path):
@@ -108,6 +112,9 @@ def test_a_date_that_does_not_fit_the_others_is_refused(tmp_path, stray):
 
 
 def test_a_stored_date_is_read_from_a_spreadsheets_number(tmp_path):
-    assert column(tmp_path, ["45322", "20240131"], Column("v", "date"))[1] == [moment(2024, 1, 31)] * 2
+    assert (
+        column(tmp_path, ["45322", "20240131"], Schema((Column("v", Date()),)))[1]
+        == [moment(2024, 1, 31)] * 2
+    )
     with pytest.raises(InputError, match="not a date"):
-        column(tmp_path, ["2024"], Column("v", "date"))
+        column(tmp_path, ["2024"], Schema((Column("v", Date()),)))

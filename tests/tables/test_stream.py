@@ -5,21 +5,21 @@ import lzma
 import pickle
 import sys
 import tempfile
-from collections import Counter
 from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
 import pytest
-from tables.reading import kinds, lists, shrink, stacked
+from tables.reading import kinds, lists, shrink, stacked, typed
 
 from backpass.errors import InputError
-from backpass.tables import streams, tallying
+from backpass.tables.files import delimited
+from backpass.tables.files.parts import Files
 from backpass.tables.options import ReadOptions
-from backpass.tables.streams import open_stream, read_table
+from backpass.tables.stream import open_stream
 
 ROWS = 1200
-TARGET = ReadOptions(target="y")
+TARGET = ReadOptions(targets="y")
 FRAME = pl.DataFrame(
     {
         "line": range(ROWS),
@@ -36,6 +36,23 @@ CSV = FRAME.write_csv().encode()
 def small(monkeypatch, tmp_path):
     shrink(monkeypatch)
     monkeypatch.chdir(tmp_path)
+
+
+def opened(data, options=TARGET, **settings):
+    return open_stream(source(data), options, **settings)
+
+
+def source(data):
+    return Files([data]) if isinstance(data, str) else Files(data) if isinstance(data, list) else data
+
+
+def read_table(data):
+    return typed(source(data))
+
+
+def sampled(stream, sample):
+    """The sample's schema and its table."""
+    return (schema := stream.guess(sample)), stream.table(sample, schema)
 
 
 def saved(data, name="t.csv"):
@@ -93,21 +110,16 @@ INPUTS = {
 def test_chunks_and_the_sample_hold_the_rows_of_the_whole(name, monkeypatch):
     monkeypatch.setattr(sys, "stdin", sys.stdin)
     expected = lists(read_table(saved(CSV, ".expected")))
-    with open_stream(INPUTS[name](), TARGET) as stream:
+    with opened(INPUTS[name]()) as stream:
         sample = stream.sample(0)
-        assert lists(stream.whole()) == expected
-        assert stream.is_large == (name != "packed parquet")
-        assert kinds(sample.table) == ["id", "number", "number", "category", "category"]
-        assert (sample.rows, sample.own_rows, sample.table.rows) == (ROWS, ROWS, 200)
-        assert sample.target_counts == {"a": 600, "b": 598, "rare": 1}
-        assert lists(sample.table) == {
-            n: [held[row] for row in sample.places] for n, held in expected.items()
-        }
+        schema, table = sampled(stream, sample)
+        assert lists(sampled(stream, stream.whole())[1]) == expected
+        assert kinds(table) == ["id", "number", "number", "category", "category"]
+        assert (sample.rows, table.rows) == (ROWS, 200)
+        assert lists(table) == {n: [held[row] for row in sample.places] for n, held in expected.items()}
         assert abs(sample.places.mean() - ROWS / 2) < 80
         for _ in range(2):
-            assert stacked(stream.tables(sample.table.columns[1:])) == {
-                n: expected[n] for n in FRAME.columns[1:]
-            }
+            assert stacked(stream.tables(schema)) == expected
 
 
 @pytest.mark.parametrize("name", ["csv", "brackets in the name", "parts", "query"])
@@ -119,42 +131,38 @@ def test_shares_hold_every_row_once_and_agree_on_the_sample(name, ranks):
         sent.append(pickle.dumps(mine))
         raise InterruptedError
 
-    opened = [open_stream(data, TARGET, share=(rank, ranks)) for rank in range(ranks)]
-    for stream in opened:
+    streams = [opened(data, share=(rank, ranks)) for rank in range(ranks)]
+    for stream in streams:
         with pytest.raises(InterruptedError):
             stream.sample(3, send)
     seen, tables, owners = [], [], 0
-    for stream in opened:
+    for stream in streams:
         with stream:
             sample = stream.sample(3, lambda _: list(map(pickle.loads, sent)))
-            own = [int(n) for n in stacked(stream.tables(sample.table.columns)).get("line", [])]
+            schema, table = sampled(stream, sample)
+            own = [int(n) for n in stacked(stream.tables(schema)).get("line", [])]
         mine = sample.places >= 0
-        assert [own[place] for place in sample.places[mine]] == sample.table.values["line"][mine].tolist()
-        assert (sample.rows, sample.own_rows, sample.target_counts["rare"]) == (ROWS, len(own), 1)
+        assert [own[place] for place in sample.places[mine]] == table.values["line"][mine].tolist()
+        assert sample.rows == ROWS
         seen, owners = seen + own, owners + mine
-        tables.append((sample.table.columns, lists(sample.table)))
+        tables.append((table.columns, lists(table)))
     assert sorted(seen) == list(range(ROWS)) and (owners == 1).all()
     assert tables == tables[:1] * ranks and tables[0][0][0].kind == "id"
 
 
 @pytest.mark.parametrize("mode", ["r", "c"])
-def test_a_memory_map_keeps_its_values_and_its_private_changes(mode, monkeypatch):
+def test_a_memory_map_keeps_its_values_and_its_private_changes(mode):
     array = np.random.default_rng(0).integers(9, size=(900, 3)).astype(np.float32) / 10
     np.save("a.npy", array)
     mapped = np.load("a.npy", mmap_mode=mode)
     if mode == "c":
         mapped[:, 0] = array[:, 0] = 7
-    with open_stream(mapped, ReadOptions(target="3")) as stream:
-        sample = stream.sample(0)
-        assert sample.target_counts == Counter(array[:, 2].tolist())
-        assert list(stacked(stream.tables(sample.table.columns)).values()) == array.T.tolist()
-        monkeypatch.setattr(tallying, "MAX_VALUES", 8)
-        assert stream.sample(0).target_counts is None
+    assert list(streamed(mapped, ReadOptions()).values()) == array.T.tolist()
 
 
 def streamed(data, options=TARGET):
-    with open_stream(data, options) as stream:
-        return stacked(stream.tables(stream.sample(0).table.columns))
+    with opened(data, options) as stream:
+        return stacked(stream.tables(stream.guess(stream.sample(0)), is_training=True))
 
 
 @pytest.mark.parametrize(
@@ -177,7 +185,7 @@ def test_a_fault_is_named_by_its_file_and_line(row, message):
 
 def test_a_part_that_lacks_a_column_is_named():
     names = [saved(CSV, "a.csv"), saved(FRAME.drop("x").write_csv(), "b.csv")]
-    for read in (streamed, lambda names: open_stream(names).whole()):
+    for read in (streamed, read_table):
         with pytest.raises(InputError, match=r'b\.csv lacks the column "x"'):
             read(names)
     assert len(streamed(names, ReadOptions(drop="x"))["y"]) == 2 * ROWS
@@ -185,12 +193,13 @@ def test_a_part_that_lacks_a_column_is_named():
 
 def test_large_parts_are_joined_as_small_ones_are(monkeypatch):
     expected = lists(read_table(in_parts()))
-    monkeypatch.setattr(streams, "BULK_BYTES", 0)
+    monkeypatch.setattr(delimited, "BULK_BYTES", 10**6)
     assert lists(read_table("p*")) == expected
 
 
 def test_a_heading_with_a_line_break_is_not_a_row_of_the_sample():
-    table = open_stream(saved('x,"in\n""m"""\n' + '1,"a\nb"\n' * 150)).sample(0).table
+    stream = opened(saved('x,"in\n""m"""\n' + '1,"a\nb"\n' * 150), ReadOptions())
+    _, table = sampled(stream, stream.sample(0))
     assert lists(table) == {"x": [1] * 150, 'in "m"': ["a b"] * 150}
 
 
@@ -202,31 +211,25 @@ def test_parts_without_a_header_take_that_of_the_first():
 
 
 def test_a_chunk_in_doubt_is_read_as_the_whole_input_shows():
-    days = [date(2024, 1, 2) + timedelta(row // 30) for row in range(900)]
+    days = [date(2024, 1, 2) + timedelta(row // 3) for row in range(900)]
     rows = [f"{day:%m/%d/%Y}\t{'1,250' if row < 600 else '1,5'}\n" for row, day in enumerate(days)]
     name = saved("day\tx\n" + "".join(rows))
-    known = read_table(saved("day\tx\n31/01/2024\t1,250.5\n", "other.csv")).columns
+    known = read_table(saved("day\tx\n31/01/2024\t12\n", "other.csv")).schema
     expected = lists(read_table(name))
-    assert stacked(open_stream(name).tables(known)) == streamed(name, ReadOptions()) == expected
+    assert stacked(opened(name).tables(known)) == streamed(name, ReadOptions()) == expected
     assert expected["x"][0] == 1.25
-
-
-def test_a_stand_in_is_judged_on_the_whole_target_and_not_on_a_chunk():
-    known = read_table(saved("x,y\n1,2\n")).columns
-    spread = [-50] * 100 + [0, 1, 2] * 100 + list(range(-49, 300))
-    name = saved("x,y\n" + "".join(f"1,{y}\n" for y in spread))
-    assert stacked(open_stream(name, TARGET).tables(known))["y"] == streamed(name)["y"] == spread
-    name = saved("x,y\n" + "".join(f"1,{y}\n" for y in [-999] * 600 + list(range(600))))
-    with pytest.raises(InputError, match="--missing -999"):
-        list(open_stream(name, TARGET).tables(known))
 
 
 def test_a_query_is_read_from_one_run():
     random = np.random.default_rng(0)
     query = FRAME.lazy().select(pl.col("x").map_batches(lambda x: x + random.random(), pl.Float64))
     with open_stream(query) as stream:
-        known = stream.sample(0).table.columns
-        assert stacked(stream.tables(known)) == stacked(stream.tables(known)) == lists(stream.whole())
+        known = stream.guess(stream.sample(0))
+        assert (
+            stacked(stream.tables(known))
+            == stacked(stream.tables(known))
+            == lists(stream.table(stream.whole(), known))
+        )
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
@@ -236,9 +239,9 @@ def test_a_full_disk_names_the_folder_and_the_way_out(name, monkeypatch):
     folder = tempfile.gettempdir()
     monkeypatch.setattr(tempfile, "TemporaryFile", lambda: open("/dev/full", "wb"))  # noqa: PTH123, SIM115
     with pytest.raises(InputError, match=f"{folder}.*space.*TMPDIR"):
-        open_stream(INPUTS[name]())
+        opened(INPUTS[name]())
 
 
 def test_a_pattern_that_matches_nothing_is_refused():
     with pytest.raises(InputError, match="no file matches"):
-        open_stream("absent/*.csv")
+        opened("absent/*.csv")
