@@ -1,28 +1,19 @@
 """predict, evaluate and inspect on an input that is read in chunks."""
 
 import json
-import shlex
-import sys
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
+from commands import run
 from sklearn.metrics import roc_auc_score
 from tables.reading import shrink
 
-from backpass.cli import main
 from backpass.tabular import metrics, model
 
 ROWS = 900
 MODELS = {"sign": "", "grade": "", "amount": "--quantile 0.7"}
-
-
-def run(arguments, status=0):
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as stop:
-        patch.setattr(sys, "argv", ["backpass", *shlex.split(arguments)])
-        main()
-    assert stop.value.code == status
 
 
 @pytest.fixture(scope="module")
@@ -66,28 +57,24 @@ def test_predictions_in_chunks_are_those_of_the_whole(suffix, monkeypatch):
 
 
 @pytest.mark.parametrize("output", ["old.csv", "old.parquet"])
-def test_a_fault_in_a_late_chunk_leaves_the_output_as_it_was(output, monkeypatch, capsys):
+def test_a_fault_in_a_late_chunk_leaves_the_output_as_it_was(output, monkeypatch):
     shrink(monkeypatch)
     Path("bad.csv").write_text(Path("all.csv").read_text() + "oops,Oslo,,1,up,a\n")
     Path(output).write_text("old")
-    run(f"predict sign bad.csv -o {output}", 1)
-    assert f'bad.csv: column "x", line {ROWS + 2}' in capsys.readouterr().err
+    said = run(f"predict sign bad.csv -o {output}", 1).err
+    assert f'bad.csv: column "x", line {ROWS + 2}' in said
     assert Path(output).read_text() == "old" and not list(Path().glob(".backpass*"))
 
 
-def test_an_output_among_the_parts_is_refused(capsys):
-    run("predict sign 'part*' -o part0.csv", 1)
-    assert "would overwrite" in capsys.readouterr().err
+def test_an_output_among_the_parts_is_refused():
+    assert "would overwrite" in run("predict sign 'part*' -o part0.csv", 1).err
 
 
 @pytest.mark.parametrize("target", MODELS)
-def test_scores_in_chunks_are_those_of_the_whole(target, monkeypatch, capsys):
-    capsys.readouterr()
-    run(f"evaluate {target} all.csv --format json")
-    whole = capsys.readouterr()
+def test_scores_in_chunks_are_those_of_the_whole(target, monkeypatch):
+    whole = run(f"evaluate {target} all.csv --format json")
     shrink(monkeypatch)
-    run(f"evaluate {target} 'part*' --format json")
-    chunks = capsys.readouterr()
+    chunks = run(f"evaluate {target} 'part*' --format json")
     assert chunks.err == whole.err
     for name, expected in json.loads(whole.out).items():
         assert json.loads(chunks.out)[name] == pytest.approx(expected, rel=1e-9)
@@ -105,11 +92,9 @@ def test_a_pooled_auc_is_close_when_scores_are_rounded(monkeypatch):
     assert pool.scores()["auc"] == pytest.approx(roc_auc_score(Y, p), abs=1 / metrics.RANKS)
 
 
-def test_inspect_and_the_report_say_that_they_show_a_sample(monkeypatch, capsys):
+def test_inspect_and_the_report_say_that_they_show_a_sample(monkeypatch):
     shrink(monkeypatch)
-    capsys.readouterr()
-    run("inspect 'part*' --format json")
-    printed, said = capsys.readouterr(), f"random sample: 200 of its {ROWS} rows"
+    printed, said = run("inspect 'part*' --format json"), f"random sample: 200 of its {ROWS} rows"
     assert said in printed.err and json.loads(printed.out)["rows"] == ROWS
-    run("evaluate sign 'part*' --report page.html")
-    assert said in Path("page.html").read_text() and f"{ROWS} rows" in capsys.readouterr().out
+    printed = run("evaluate sign 'part*' --report page.html")
+    assert said in Path("page.html").read_text() and f"{ROWS} rows" in printed.out

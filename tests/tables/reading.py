@@ -7,7 +7,7 @@ from backpass.tables.columns import Categories
 from backpass.tables.files import delimited, packing, parts
 from backpass.tables.files.parts import Files
 from backpass.tables.options import ReadOptions
-from backpass.tables.stream import open_stream
+from backpass.tables.stream import Stream
 
 
 def lists(table):
@@ -27,7 +27,7 @@ def kinds(table):
 def typed(data, known=None, **options):
     """The whole table, with its schema and the notes. With a schema, it is read as a model reads it."""
     notes = []
-    with open_stream(data, ReadOptions(**options), notes.append, expected=known) as opened:
+    with Stream(data, ReadOptions(**options), notes.append, expected=known) as opened:
         whole = opened.whole()
         schema = known or opened.guess(whole)
         opened.refuse_stand_ins(whole, schema.only(opened.options.targets))

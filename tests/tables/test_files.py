@@ -108,3 +108,23 @@ def test_input_past_a_limit_is_refused(tmp_path, monkeypatch):
     ]:
         with pytest.raises(InputError, match=message):
             read(tmp_path, data)
+
+
+@pytest.mark.parametrize("rows", [1, 100_000])
+def test_a_stray_byte_changes_no_other_cell(tmp_path, rows):
+    data = ("n,town\n" + "1,Zürich\n" * rows).encode() + b"2,caf\xe9\n" + "3,Genève\n".encode()
+    assert read(tmp_path, data).values["town"].levels == ["Zürich", "café", "Genève"]
+
+
+@pytest.mark.parametrize("since_1904", [False, True])
+def test_a_sheets_durations_dates_and_shares_are_what_it_shows(tmp_path, since_1904):
+    with xlsxwriter.Workbook(buffer := io.BytesIO(), {"date_1904": since_1904}) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["taken", "day", "share"])
+        sheet.write_column(1, 0, [0.25, 2.75], book.add_format({"num_format": "[h]:mm"}))
+        sheet.write_column(1, 1, [date(1970, 1, 2)] * 2, book.add_format({"num_format": "dd/mm/yy"}))
+        sheet.write_column(1, 2, [0.85, 0.5], book.add_format({"num_format": "0%"}))
+    right = {"taken": [21_600, 237_600], "day": [86_400] * 2, "share": [0.85, 0.5]}
+    assert lists(read(tmp_path, buffer.getvalue())) == right
+    known = read(tmp_path, "taken,day,share\n6:00,1970-01-02,85%\n66:00,1970-01-03,20%\n").schema
+    assert lists(read(tmp_path, buffer.getvalue(), known)) == right | {"share": [85, 50]}

@@ -1,7 +1,7 @@
 from datetime import UTC, datetime
 
 import pytest
-from tables.reading import column, lists, read
+from tables.reading import as_list, column, lists, read
 
 from backpass.errors import InputError
 from backpass.tables.kinds.dates import Date
@@ -118,3 +118,46 @@ def test_a_stored_date_is_read_from_a_spreadsheets_number(tmp_path):
     )
     with pytest.raises(InputError, match="not a date"):
         column(tmp_path, ["2024"], Schema((Column("v", Date()),)))
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        ([" $16,185.00 ", " $(4,533.75)", " $-   ", "($2.50)", "$ -"], [16185, -4533.75, 0, -2.5, 0]),
+        (["1.234,50 €", "(2,50) €", "- €"], [1234.5, -2.5, 0]),
+        (["0"] * 9 + ["$4.99"], [0] * 9 + [4.99]),
+        (["0"] * 9 + ["4.5 kg"], [0] * 9 + [4.5]),
+        (["19M", "201k", "8.5M", "950"], [19e6, 201e3, 8.5e6, 950]),
+        (["$1.2m", "$300K", "$2 billion"], [1.2e6, 3e5, 2e9]),
+        (["2 km", "3 km", "500 m"], [2, 3, 0.5]),
+        (["5%", "(2.5%)", "0"], [5, -2.5, 0]),
+        (["0 days 06:00:00", "1 day, 12:00:00"], [21_600, 129_600]),
+    ],
+)
+def test_amounts_are_numbers_however_they_are_dressed(tmp_path, cells, values):
+    assert column(tmp_path, cells)[1] == pytest.approx(values)
+
+
+def test_units_that_do_not_convert_are_a_category_beside_the_number(tmp_path):
+    table = read(tmp_path, "k,v\na,17 kmpl\na,26 km/kg\na,18.5 km/l\na,\n")
+    assert lists(table)["v"] == [17, 26, 18.5, None]
+    assert as_list(table.units["v"]) == ["kmpl", "km/kg", "kmpl", None]
+
+
+@pytest.mark.parametrize(
+    ("cells", "years"),
+    [
+        (["16-Mar-39", "24-Dec-68", "06-Jan-69", "02-Jun-85"], [1939, 1968, 1969, 1985]),
+        (["31/01/98", "31/01/03", "31/01/24"], [1998, 2003, 2024]),
+        (["31-Jan-24", "31-Jan-31"], [2024, 2031]),
+        (["31/01/55", "31/01/62"], [1955, 1962]),
+        (["31/01/1931", "31/01/28"], [1931, 1928]),
+    ],
+)
+def test_years_of_two_digits_take_the_centuries_that_keep_the_column_together(tmp_path, cells, years):
+    assert [datetime.fromtimestamp(x, UTC).year for x in column(tmp_path, cells)[1]] == years
+
+
+@pytest.mark.parametrize("text", ["2024Q2", "Q2 2024", "2024-04", "2024-04-01/2024-04-07"])
+def test_a_period_is_its_first_day(tmp_path, text):
+    assert column(tmp_path, [text])[1] == [moment(2024, 4, 1)]

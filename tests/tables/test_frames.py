@@ -1,6 +1,6 @@
 import subprocess
 import sys
-from datetime import date, time
+from datetime import date, time, timedelta, timezone
 from decimal import Decimal
 
 import numpy as np
@@ -121,3 +121,45 @@ def test_arrays_and_small_files_import_no_frame_library(tmp_path):
         "assert not {'polars', 'pandas', 'pyarrow'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize("frequency", ["Y", "Y-JUN", "Q", "Q-FEB", "M", "W", "W-WED", "D", "h", "min"])
+def test_a_period_is_its_start_in_a_frame_and_in_parquet(tmp_path, frequency):
+    periods = pd.Series([*pd.period_range("2023-11-15", periods=3, freq=frequency), pd.NaT])
+    frame, right = periods.to_frame("p"), [period.start_time.timestamp() for period in periods[:3]]
+    assert lists(typed(frame)) == lists(read(tmp_path, frame.to_parquet())) == {"p": [*right, None]}
+
+
+def test_a_fixed_offset_is_read_from_parquet_and_from_arrow(tmp_path):
+    times = pd.date_range("2024-01-01", periods=3, tz=timezone(timedelta(hours=5, minutes=30)))
+    frame = pd.DataFrame({"t": times})
+    for table in read(tmp_path, frame.to_parquet()), typed(pa.table(frame)):
+        assert lists(table) == {"t": [time.timestamp() for time in times]}
+        assert lists(typed({"t": times.tz_localize(None)}, table.schema)) == lists(table)
+
+
+@pytest.mark.parametrize(
+    "values", [[1.5, 2.5], [1, 2], [True, False], ["a", "b"], np.array(["2024-01-01", "2024-01-02"], "M8[D]")]
+)
+def test_a_masked_cell_is_missing(values):
+    masked, right = np.ma.array(values, mask=[False, True]), lists(typed({"v": values}))["v"][0]
+    assert lists(typed({"v": masked}))["v"] == lists(typed(masked[:, None]))["1"] == [right, None]
+
+
+@pytest.mark.parametrize("rows", [4, 200])
+@pytest.mark.parametrize(
+    "maker", [dict, lambda data: pd.DataFrame(data, dtype="Int64"), pl.DataFrame, pa.table]
+)
+def test_long_codes_keep_their_digits_beside_a_gap(maker, rows):
+    codes = [10**16 + 1, 10**16 + 3, None, 10**16 + 1] * (rows // 4)
+    assert lists(typed(maker({"c": codes})))["c"] == [code and str(code) for code in codes]
+
+
+def test_integer_labels_are_names_and_an_arrays_numbers_are_positions():
+    array = np.random.default_rng(0).integers(5, size=(30, 3))
+    frame = pd.DataFrame(array)
+    assert kinds(typed(frame[[2, 0, 1]], categorical=[2])) == ["category", "number", "number"]
+    assert kinds(typed(array, categorical=[2])) == kinds(typed(array, categorical=["3"]))
+    for trained in typed(frame), typed(array):
+        for given in frame, frame[[2, 1, 0]], frame.assign(note="x"), array:
+            assert lists(typed(given, trained.schema)) == lists(trained)

@@ -13,7 +13,7 @@ from tables.reading import kinds, lists, read, shrink, stacked
 from backpass.errors import InputError
 from backpass.tables.files import delimited
 from backpass.tables.files.parts import Files
-from backpass.tables.stream import open_stream
+from backpass.tables.stream import Stream
 
 
 def outcome(folder, text, known=None):
@@ -87,7 +87,7 @@ def test_large_files_are_read_as_small_ones_are(tmp_path, monkeypatch):
 
 def outcome_in_chunks(path):
     try:
-        with open_stream(Files([path])) as stream:
+        with Stream(Files([path])) as stream:
             sample = stream.sample(0)
             table = stream.table(sample, schema := stream.guess(sample))
             return kinds(table), lists(table) | stacked(stream.tables(schema, is_training=True))

@@ -32,6 +32,10 @@ RESAVED = {
     "empty rows": CLEAN.replace("45", "\n,,\n  \n45") + ",,\n",
     "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
     "rows end in a separator": "age,city,score\n" + ROWS.replace("\n", ",\n"),
+    "header again": CLEAN.replace("27", "age,city,score\n27"),
+    "title and header again": "Part 1\n" + CLEAN.replace("27", '\nPart 2\n\ufeff"AGE",City,Score\n27'),
+    "units again": "age,city,score\nyears,,points\n"
+    + ROWS.replace("27", "age,city,score\nyears,,points\n27"),
     "savetxt": "# " + CLEAN,
 }
 

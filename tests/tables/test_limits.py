@@ -10,12 +10,12 @@ READ_UNDER_A_CAP = """
 import resource, sys
 from backpass.errors import InputError
 from backpass.tables.files.parts import Files
-from backpass.tables.stream import open_stream
+from backpass.tables.stream import Stream
 
 resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
 for read in (lambda stream: stream.whole(), lambda stream: stream.sample(0)):
     try:
-        read(open_stream(Files(sys.argv[1:])))
+        read(Stream(Files(sys.argv[1:])))
     except InputError as error:
         print(error)
 """

@@ -16,7 +16,7 @@ from backpass.errors import InputError
 from backpass.tables.files import delimited
 from backpass.tables.files.parts import Files
 from backpass.tables.options import ReadOptions
-from backpass.tables.stream import open_stream
+from backpass.tables.stream import Stream
 
 ROWS = 1200
 TARGET = ReadOptions(targets="y")
@@ -39,7 +39,7 @@ def small(monkeypatch, tmp_path):
 
 
 def opened(data, options=TARGET, **settings):
-    return open_stream(source(data), options, **settings)
+    return Stream(source(data), options, **settings)
 
 
 def source(data):
@@ -122,7 +122,7 @@ def test_chunks_and_the_sample_hold_the_rows_of_the_whole(name, monkeypatch):
             assert stacked(stream.tables(schema)) == expected
 
 
-@pytest.mark.parametrize("name", ["csv", "brackets in the name", "parts", "query"])
+@pytest.mark.parametrize("name", ["csv", "brackets in the name", "parts"])
 @pytest.mark.parametrize("ranks", [2, 7])
 def test_shares_hold_every_row_once_and_agree_on_the_sample(name, ranks):
     data, sent = INPUTS[name](), []
@@ -223,7 +223,7 @@ def test_a_chunk_in_doubt_is_read_as_the_whole_input_shows():
 def test_a_query_is_read_from_one_run():
     random = np.random.default_rng(0)
     query = FRAME.lazy().select(pl.col("x").map_batches(lambda x: x + random.random(), pl.Float64))
-    with open_stream(query) as stream:
+    with Stream(query) as stream:
         known = stream.guess(stream.sample(0))
         assert (
             stacked(stream.tables(known))

@@ -31,7 +31,9 @@ def command(
 ) -> None:
     """Score a model on a table, beside a constant prediction."""
     from backpass.cli import saved
+    from backpass.tables.files.parts import Files
     from backpass.tabular.held_out import HeldOut, RunningScores
+    from backpass.tabular.labelled import Labelled
 
     check_outputs({"--report": report}, {"MODEL": model_path, **reading.inputs(files)})
     model, _ = saved.open_table_model(model_path)
@@ -42,8 +44,9 @@ def command(
         reading.tell(text)
 
     with ExitStack() as cleanup:
-        scored = saved.open_scored(model, files, target, reading.read_options(flags), tell, cleanup)
-        for rows, predicted in scored.predicted(model, jobs):
+        roles, options = saved.target_roles(model, target), reading.read_options(flags)
+        labelled = Labelled.for_model(model, Files(files), roles, options, tell, cleanup)
+        for rows, predicted in labelled.predicted(model, jobs):
             strangers += (rows.Y < 0).sum() if rows.Y.ndim == 1 else 0
             running.add(rows.Y, predicted)
         if strangers:
@@ -51,7 +54,7 @@ def command(
                 f"{strangers:,} row(s) have a class that the model does not know, and count as wrong"
             )
         if report:
-            held_out, sample = HeldOut.of(model, scored.sample(), jobs), scored.opened.stream.held()
+            held_out, sample = HeldOut.of(model, labelled.sample(), jobs), labelled.stream.held()
             if sample.numbers is not None:
                 notes.append(reading.tell_of_sample("the report is", len(sample.numbers), sample.rows))
             about = {"source": reading.name_of(files), "target": ", ".join(target or ()), "notes": notes}

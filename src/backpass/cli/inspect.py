@@ -35,14 +35,14 @@ def command(
 
 def _describe_table(file: str, options: Any) -> dict[str, Any]:
     from backpass.tables.files.parts import Files
-    from backpass.tables.matching import find
-    from backpass.tables.stream import open_stream
+    from backpass.tables.matching import named
+    from backpass.tables.stream import Stream
     from backpass.tables.summary import summarise, warnings
 
-    with open_stream(Files([file]), options, reading.tell) as stream:
+    with Stream(Files([file]), options, reading.tell) as stream:
         sample = stream.sample()
         schema, source = stream.guess(sample), sample.chunks[0].source
-        stream.refuse_stand_ins(sample, schema.only([source.names[p] for p in find(source, options.targets)]))
+        stream.refuse_stand_ins(sample, schema.only(named(source, options.targets)))
         table = stream.table(sample, schema)
     if is_sample := sample.numbers is not None:
         reading.tell_of_sample("the columns' figures are", table.rows, sample.rows)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from backpass.cli import reading
-from backpass.cli.saved import open_scored, open_table_model
+from backpass.cli.saved import open_table_model, target_roles
 from backpass.errors import require
 from backpass.explain.spec import Spec
 from backpass.explain.weights import spec_for
@@ -15,9 +15,11 @@ from backpass.maths import piecewise_linear
 from backpass.storage import model_file, records
 from backpass.tables.columns import Categories
 from backpass.tables.files.parts import Files
-from backpass.tables.matching import find
-from backpass.tables.stream import open_stream
-from backpass.tabular.classes import have_targets, targets_in
+from backpass.tables.matching import named
+from backpass.tables.options import DEFAULTS
+from backpass.tables.stream import Stream
+from backpass.tabular.classes import Labels
+from backpass.tabular.labelled import Labelled
 
 
 def spec_of_row(path: Path, data: Path, row: int, target: str | None) -> Spec:
@@ -26,13 +28,11 @@ def spec_of_row(path: Path, data: Path, row: int, target: str | None) -> Spec:
         return _bare_spec(path, record, data, row, target)
     model, _ = open_table_model(path)
     with ExitStack() as cleanup:
-        scored = open_scored(
-            model, [data], [target] if target else None, reading.read_options({}), reading.tell, cleanup
-        )
-        stream, labels = scored.opened.stream, scored.labels
-        table = stream.table(stream.whole(), scored.schema, is_training=False)
-    Y = targets_in(table, labels.columns, labels.task, labels.classes)
-    chosen = _chosen(row, have_targets(table, labels.columns) & (Y >= 0 if Y.ndim == 1 else True), data)
+        roles = target_roles(model, [target] if target else None)
+        labelled = Labelled.for_model(model, Files([data]), roles, DEFAULTS, reading.tell, cleanup)
+        table = labelled.stream.table(labelled.stream.whole(), labelled.schema, is_training=False)
+    Y = labelled.labels.Y(table)
+    chosen = _chosen(row, labelled.labels.are_in(table) & (Y >= 0 if Y.ndim == 1 else True), data)
     weights, inputs = model.members[0]
     assert inputs
     reading.tell(
@@ -48,11 +48,10 @@ def _bare_spec(path: Path, record: model_file.Record, data: Path, row: int, targ
         weights = records.network_from(record.details["architecture"], record.arrays)
         inputs, *_, outputs = weights.architecture.sizes
         classes = records.classes_from(record.details, outputs)
-    with open_stream(Files([data]), reading.read_options({}, targets=target), reading.tell) as stream:
+    with Stream(Files([data]), reading.read_options({}, targets=target), reading.tell) as stream:
         sample = stream.whole()
         table, source = stream.table(sample, schema := stream.guess(sample)), sample.chunks[0].source
-    named = schema.only([source.names[place] for place in find(source, stream.options.targets)])
-    targets = named.columns or table.columns[inputs:]
+    targets = schema.only(named(source, stream.options.targets)).columns or table.columns[inputs:]
     features: list[Any] = [table.values[column.name] for column in table.columns if column not in targets]
     fits = len(features) == inputs and len(targets) in (1, outputs)
     require(
@@ -68,8 +67,8 @@ def _bare_spec(path: Path, record: model_file.Record, data: Path, row: int, targ
         has_classes or all(column.kind == "number" for column in targets),
         f"the targets in {data} must be numbers",
     )
-    Y = targets_in(table, targets, "classification" if has_classes else "regression", classes)
-    chosen = _chosen(row, have_targets(table, targets), data)
+    labels = Labels(targets, "classification" if has_classes else "regression", classes)
+    Y, chosen = labels.Y(table), _chosen(row, labels.are_in(table), data)
     return spec_for(
         weights, np.column_stack(features)[chosen], Y[chosen].ravel() if len(targets) == 1 else Y[chosen]
     )

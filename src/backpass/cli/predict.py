@@ -37,7 +37,7 @@ def command(
     from backpass.cli.saved import open_table_model, predicted_columns
     from backpass.tables.files.parts import Files
     from backpass.tables.files.writing import output_format, write_table
-    from backpass.tables.stream import open_stream
+    from backpass.tables.stream import Stream
 
     require(reasons is None or reasons >= 1, f"--reasons must be 1 or more, not {reasons}")
     output_format(output)
@@ -57,5 +57,5 @@ def command(
         return table.verbatim | predicted
 
     options = reading.read_options(flags, verbatim=keep)
-    with open_stream(Files(files), options, reading.tell, expected=schema) as stream:
+    with Stream(Files(files), options, reading.tell, expected=schema) as stream:
         write_table(starmap(result, model.pieces(stream.tables(schema), reading.tell)), output)

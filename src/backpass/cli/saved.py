@@ -1,22 +1,16 @@
 """A model file as the commands use it, without loading scikit-learn."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from backpass.errors import InputError, require
 from backpass.storage import model_file
-from backpass.tables.chunk import Tell
-from backpass.tables.files.parts import Files
-from backpass.tables.options import ReadOptions
 from backpass.tables.schema import Schema
 from backpass.tabular.model import TableModel
-
-if TYPE_CHECKING:
-    from backpass.tabular.scored import Scored
+from backpass.tabular.roles import Roles
 
 
 def open_table_model(path: Path) -> tuple[TableModel, Schema]:
@@ -31,24 +25,10 @@ def open_table_model(path: Path) -> tuple[TableModel, Schema]:
     return model, model.schema
 
 
-def open_scored(
-    model: TableModel,
-    files: Sequence[str | Path],
-    targets: Sequence[str] | None,
-    options: ReadOptions,
-    tell: Tell,
-    cleanup: ExitStack,
-) -> "Scored":
-    """`targets` name the columns, if those are not the stored ones."""
-    from backpass.tabular.dataset import Labels
-    from backpass.tabular.roles import Roles
-    from backpass.tabular.scored import Scored
-
-    names = targets or model.target.names
-    require(names, "the model's target had no name: give its column with --target COL")
-    return Scored.of(
-        Files(files), Roles(names), model.schema, Labels.of(model.target), options, tell, cleanup
-    )
+def target_roles(model: TableModel, names: Sequence[str] | None) -> Roles:
+    """`names` are of the targets' columns, if those are not the stored ones."""
+    require(names or model.target.names, "the model's target had no name: give its column with --target COL")
+    return Roles(names or model.target.names)
 
 
 def predicted_columns(model: TableModel, P: np.ndarray) -> dict[str, Any]:

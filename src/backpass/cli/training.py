@@ -23,7 +23,6 @@ from backpass.tabular.model import TableModel
 from backpass.tabular.mpi import Ranks
 from backpass.tabular.recipe import UNSAVED, Recipe
 from backpass.tabular.roles import Roles
-from backpass.tabular.scored import with_validation
 from backpass.training.progress import progress
 
 
@@ -89,11 +88,11 @@ def _read(request: Request, seed: int, ranks: Ranks, tell: Tell, cleanup: ExitSt
     if request.example:
         data, has_classes = _example(request.example)
         task = task or ("classification" if has_classes and roles.targets == "target" else None)
-    dataset = read_dataset(data, roles, task, options, seed, ranks, tell, cleanup)
+    dataset = read_dataset(data, roles, task, options, seed, tell, cleanup, ranks)
     if not request.validation:
         return dataset
-    held = Roles([column.name for column in dataset.labels.columns])
-    return with_validation(dataset, Files([request.validation]), held, roles.weights, options, tell)
+    held = Roles(dataset.labels.names)
+    return dataset.with_validation(Files([request.validation]), held, roles.weights, options, tell)
 
 
 def _parameters(options: ReadOptions, recipe: Recipe) -> dict[str, Any]:

@@ -19,17 +19,15 @@ from backpass.engine.examples import is_sparse
 from backpass.errors import require
 from backpass.maths.losses import regression_loss
 from backpass.storage.parameters import from_plain, to_plain
-from backpass.tables.chunk import Tell
 from backpass.tables.options import DEFAULTS, GUESSES, ReadOptions
 from backpass.tabular import checkpoint
-from backpass.tabular.dataset import Labels, read_dataset
+from backpass.tabular.dataset import read_dataset
 from backpass.tabular.fit import Run, fit
 from backpass.tabular.held_out import HeldOut
+from backpass.tabular.labelled import Labelled
 from backpass.tabular.model import TableModel
-from backpass.tabular.mpi import Ranks
 from backpass.tabular.recipe import UNSAVED, Recipe
-from backpass.tabular.roles import Roles, names_columns
-from backpass.tabular.scored import Scored, with_validation
+from backpass.tabular.roles import Roles, target_names
 from backpass.tabular.target import Task
 from backpass.training.progress import Epoch, progress
 
@@ -93,12 +91,12 @@ class BaseTableEstimator(BaseEstimator):
         if self.checkpoint is not None:
             checkpoint.prepare(self.checkpoint)
         with _warning() as notes, ExitStack() as cleanup:
-            roles = Roles(y if names_columns(X, y) else self._checked(y), sample_weight, groups, split_by)
-            dataset = read_dataset(X, roles, self._task, options, recipe.seed, Ranks(), notes.append, cleanup)
+            roles = Roles(y if target_names(X, y) else self._checked(y), sample_weight, groups, split_by)
+            dataset = read_dataset(X, roles, self._task, options, recipe.seed, notes.append, cleanup)
             if validation is not None:
                 held, *held_roles = validation
-                dataset = with_validation(
-                    dataset, held, Roles(*held_roles), sample_weight, options, notes.append
+                dataset = dataset.with_validation(
+                    held, Roles(*held_roles), sample_weight, options, notes.append
                 )
             with progress(bool(self.verbose), callback) as on_epoch:
                 model, held_out, interrupt = fit(
@@ -149,17 +147,12 @@ class BaseTableEstimator(BaseEstimator):
                 f"{self.n_features_in_} features as input.",
             )
 
-    @contextmanager
-    def _scored(self, X: Any, y: Any, weights: Any, tell: Tell) -> Iterator[Scored]:
-        self._check(X)
-        roles, labels = Roles(y, weights), Labels.of(self.model_.target)
-        with ExitStack() as cleanup:
-            yield Scored.of(X, roles, self.model_.schema, labels, DEFAULTS, tell, cleanup)
-
     def _outcomes(self, X: Any, y: Any, weights: Any) -> tuple[np.ndarray, ...]:
         """Y as `Target` describes it, the predictions and the weights."""
-        with _warning(depth=1) as notes, self._scored(X, y, weights, notes.append) as scored:
-            parts = [(rows.Y, P, rows.weights) for rows, P in scored.predicted(self.model_, self.n_jobs)]
+        self._check(X)
+        with _warning(depth=1) as notes, ExitStack() as cleanup:
+            labelled = Labelled.for_model(self.model_, X, Roles(y, weights), DEFAULTS, notes.append, cleanup)
+            parts = [(rows.Y, P, rows.weights) for rows, P in labelled.predicted(self.model_, self.n_jobs)]
         return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
     def attribute(self, X: Any, output: Any = None, *, baseline: Any = None) -> "Attribution":
@@ -194,8 +187,10 @@ class BaseTableEstimator(BaseEstimator):
         """
         from backpass.report import analysis
 
-        with _warning() as notes, self._scored(X, y, None, notes.append) as scored:
-            held_out = HeldOut.of(self.model_, scored.sample(), self.n_jobs)
+        self._check(X)
+        with _warning() as notes, ExitStack() as cleanup:
+            rows = Labelled.for_model(self.model_, X, Roles(y), DEFAULTS, notes.append, cleanup).sample()
+        held_out = HeldOut.of(self.model_, rows, self.n_jobs)
         name = y if isinstance(y, str) else getattr(y, "name", None)
         return analysis.report(self.model_, held_out, self.n_jobs, target=name, notes=notes)
 

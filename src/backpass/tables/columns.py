@@ -57,7 +57,9 @@ Values = np.ndarray | Categories
 
 
 def is_present(values: Values) -> np.ndarray:
-    return values.codes >= 0 if isinstance(values, Categories) else ~np.isnan(values)
+    if isinstance(values, Categories):
+        return values.codes >= 0
+    return np.asarray(values == values) & ~getattr(values, "mask", np.False_)
 
 
 def concatenated(parts: Sequence[Any]) -> Values:

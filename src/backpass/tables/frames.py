@@ -5,7 +5,7 @@ from typing import Any
 
 from backpass.tables.options import Name, ReadOptions
 from backpass.tables.schema import Table
-from backpass.tables.stream import open_stream
+from backpass.tables.stream import Stream
 
 
 def from_frame(data: Any, *, categorical: Sequence[Name] = ()) -> Table:
@@ -14,6 +14,6 @@ def from_frame(data: Any, *, categorical: Sequence[Name] = ()) -> Table:
     >>> [column.kind for column in from_frame({"age": [31, None], "city": ["Oslo", "Lima"]}).columns]
     ['number', 'category']
     """
-    with open_stream(data, ReadOptions(categorical=categorical)) as stream:
+    with Stream(data, ReadOptions(categorical=categorical)) as stream:
         sample = stream.whole()
         return stream.table(sample, stream.guess(sample))

@@ -66,16 +66,14 @@ def guess(chunk: Chunk, options: ReadOptions, tell: Tell, row_numbers: np.ndarra
     found = [replace(column, position=places.get(p)) for p, column in columns.items() if column]
     require(found, "every column is dropped")
     features = [column for p, column in columns.items() if column and p in own and p not in targets]
-    omissible = tuple(places[position] for position in sorted(targets) if position in places)
-    schema = Schema(tuple(found), source.named, len(places), (omissible,) * bool(omissible))
+    schema = Schema(tuple(found), source.named, len(places))
     return _with_a_feature(schema, features)
 
 
 def _is_empty(cells: Cells) -> bool:
     if cells.typed is None:
         return not cells.probe.levels and not cells.once(words, False).levels
-    typed = np.ma.compressed(cells.typed) if hasattr(cells.typed, "mask") else cells.typed
-    return not is_present(typed[:1]).any() and not is_present(typed).any()
+    return not is_present(cells.typed[:1]).any() and not is_present(cells.typed).any()
 
 
 def _words(chunk: Chunk, cells: Cells, cased: bool, is_used: bool, tell: Tell) -> Column:

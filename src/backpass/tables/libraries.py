@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from backpass.tables.columns import Categories, Values, concatenated
+from backpass.tables.columns import Categories, Values, concatenated, is_present
 
 FEW_ROWS = 64  # up to here a Python loop beats the set-up of a library's call
 EITHER_WAY = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")  # a fraction, or thousands
@@ -173,7 +173,7 @@ def spelt(values: Values) -> Categories:
     """Any column as text."""
     if isinstance(values, Categories):
         return values
-    present = np.asarray(values == values) & ~getattr(values, "mask", np.False_)
+    present = is_present(values)
     distinct, places = np.unique(np.asarray(values)[present], return_inverse=True)
     codes = np.full(len(values), -1, np.int32)
     codes[present] = places

@@ -54,6 +54,11 @@ def find(source: Source, wanted: Sequence[Name]) -> list[int]:
     return positions
 
 
+def named(source: Source, wanted: Sequence[Name]) -> list[str]:
+    """The same columns' names, as the table has them."""
+    return [source.names[position] for position in find(source, wanted)]
+
+
 def match(source: Source, schema: Schema) -> list[int]:
     """Where each stored column is: by its name, or by its position if either table had no header."""
     names = [column.name for column in schema.columns]

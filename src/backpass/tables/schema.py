@@ -54,6 +54,9 @@ class Schema(Struct, frozen=True, forbid_unknown_fields=True):
         wanted = set(names)
         return replace(self, columns=tuple(column for column in self.columns if column.name in wanted))
 
+    def without(self, names: Collection[str | None]) -> "Schema":
+        return replace(self, columns=tuple(column for column in self.columns if column.name not in names))
+
     def plus(self, columns: Sequence[Column]) -> "Schema":
         """With these columns, in place of any that have their names."""
         by_name = {column.name: column for column in (*self.columns, *columns)}
@@ -82,10 +85,6 @@ class Table:
         fields: list[dict[str, Any]] = [self.values, self.units, self.verbatim]
         values, units, verbatim = ({name: x[rows] for name, x in held.items()} for held in fields)
         return Table(self.columns, values, count, units, verbatim)
-
-    def without(self, names: Collection[str]) -> "Table":
-        columns = tuple(column for column in self.columns if column.name not in names)
-        return Table(columns, {c.name: self.values[c.name] for c in columns}, self.rows, self.units)
 
     @classmethod
     def joined(cls, tables: Sequence["Table"]) -> "Table":

@@ -8,12 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from backpass.errors import InputError, require
+from backpass.errors import require
 from backpass.tables import chunk as chunking
 from backpass.tables.chunk import Chunk, Share, Source, Tell, naming
 from backpass.tables.files.parts import FilePart, Part, parts_of
 from backpass.tables.guessing import guess
-from backpass.tables.libraries import is_a
 from backpass.tables.options import DEFAULTS, ReadOptions
 from backpass.tables.reading import Reader
 from backpass.tables.sample import Key, Reservoir, Sample, pooled, runs
@@ -24,34 +23,6 @@ MAX_NOTES = 10  # on the files' layout, which a thousand parts would each repeat
 MAX_IMBALANCE = 1.25  # of the largest share over the mean, for ranks to take whole files
 
 Gather = Callable[[Any], list[Any]]  # an allgather among the shares
-
-
-def open_stream(
-    data: Any,
-    options: ReadOptions = DEFAULTS,
-    tell: Tell = lambda note: None,
-    *,
-    expected: Schema | None = None,
-    share: Share = (0, 1),
-) -> "Stream":
-    """Open `Files`, a frame of any library, a polars LazyFrame, a dict of columns, an array or a chunk.
-
-    `expected` helps to find a file's header. With `share=(rank, ranks)`, samples and chunks come from this
-    process's share of the rows.
-    """
-    rank, ranks = share
-    require(0 <= rank < ranks, f"there is no rank {rank} among {ranks}")
-    with ExitStack() as cleanup:
-        parts = parts_of(data, options, expected, cleanup)
-        require(
-            ranks == 1 or not any(isinstance(part, FilePart) and part.is_piped for part in parts),
-            "several processes cannot share a pipe or standard input: give a file",
-        )
-        # Each process runs a query for itself, and may get the rows in another order.
-        shares = {0: (0, 1)} if is_a(data, "polars", "LazyFrame") else _shares(parts, share)
-        if rank and is_a(data, "polars", "LazyFrame"):
-            shares = {}
-        return Stream(parts, shares, ranks > 1, options, tell, cleanup.pop_all())
 
 
 def _shares(parts: list[Part], share: Share) -> dict[int, Share]:
@@ -72,14 +43,22 @@ class Stream:
 
     def __init__(
         self,
-        parts: list[Part],
-        shares: dict[int, Share],
-        is_shared: bool,
-        options: ReadOptions,
-        tell: Tell,
-        cleanup: ExitStack,
+        data: Any,
+        options: ReadOptions = DEFAULTS,
+        tell: Tell = lambda note: None,
+        expected: Schema | None = None,
+        share: Share = (0, 1),
     ) -> None:
-        self._parts, self._shares, self._is_shared, self._cleanup = parts, shares, is_shared, cleanup
+        """`data` is `Files`, a frame of any library, a polars LazyFrame, a dict of columns, or an array.
+
+        `expected` helps to find a file's header. Samples and chunks come from this rank's `share` of the rows.
+        """
+        with ExitStack() as cleanup:
+            self._parts = parts = parts_of(data, options, expected, cleanup)
+            is_piped = any(isinstance(part, FilePart) and part.is_piped for part in parts)
+            require(share[1] == 1 or not is_piped, "several processes cannot share a pipe: give a file")
+            self._cleanup = cleanup.pop_all()
+        self._shares, self._is_shared = _shares(parts, share), share[1] > 1
         self._tell, self._told, self._layout_notes = tell, set[str](), set[str]()
         self._held: Sample | None = None
         self.options, self.label = options, parts[0].label * (len(parts) == 1)
@@ -112,10 +91,9 @@ class Stream:
         return None if isinstance(part, FilePart) else part.rows
 
     @cached_property
-    def first_source(self) -> Source | None:
+    def first_source(self) -> Source:
         with naming(self._parts[0].label):
-            first = next(self._parts[0].chunks((0, 1), lambda note: None), None)
-        return first and first[1].source
+            return next(self._parts[0].chunks((0, 1), lambda note: None))[1].source
 
     def whole(self) -> Sample:
         """All the rows of this share."""
@@ -179,7 +157,7 @@ class Stream:
 
     def _with_first_names(self, chunk: Chunk) -> Chunk:
         """A part without a header shares the first one's, as after `split`."""
-        if not (first := self.first_source) or not first.named:
+        if not (first := self.first_source).named:
             return chunk
         width = len(chunk.columns)
         require(
@@ -198,8 +176,5 @@ class Stream:
         return tell
 
     def _require_rows(self, rows: int) -> None:
-        if not rows:
-            file = self.label
-            raise InputError(
-                f"{file}: the file has a header and no data rows" if file else "the input has no rows"
-            )
+        with naming(self.label):
+            require(rows, "the file has a header and no data rows" if self.label else "the input has no rows")

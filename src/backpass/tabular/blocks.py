@@ -64,7 +64,12 @@ class InMemory(Blocks):
             order = np.random.default_rng([self._seed, epoch]).permutation(len(self._whole.Y))
             self._shuffled = epoch, order
         rows, (inputs, Y, weights, parts) = np.sort(order[index :: self.count]), self._whole
-        return _block(inputs.finite()[rows], Y[rows], None if weights is None else weights[rows], parts[rows])
+        return _block(
+            inputs.finite().take(rows, axis=0),
+            Y.take(rows, axis=0),
+            None if weights is None else weights[rows],
+            parts[rows],
+        )
 
     def digest(self) -> str:
         inputs, *others = self._whole

@@ -79,9 +79,7 @@ class Drift:
                 continue
             if isinstance(one, Scaling):
                 notes[one.column] = f"lies far outside {self._range(one)} in {count:,} of {rows:,} row(s)"
-            elif min(1, 4 * one.others) ** count < UNLIKELY ** (
-                1 / 2
-            ):  # bounds the chance of such a majority
+            elif 2 * count > rows * (1 + one.others) and one.others**count < UNLIKELY:
                 notes[one.column] = f"has no level that the model knows in {count:,} of {rows:,} row(s)"
         for name, note in list(notes.items())[:MAX_NOTES]:
             tell(f"column {shown(name)} is unlike its training: it {note}")

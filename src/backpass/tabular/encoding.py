@@ -6,7 +6,7 @@ the level means of the large categories. Each member of a model makes its own in
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -22,21 +22,23 @@ CHUNK_CELLS = 1 << 19  # converted at a time, so that the float64 temporaries st
 FARTHEST = 1e30  # in spreads from the centre; anything beyond would overflow float32
 
 
-def _days_into(unit: str) -> Callable[[np.ndarray], np.ndarray]:
-    def part(seconds: np.ndarray) -> np.ndarray:
-        with np.errstate(invalid="ignore"):
-            days = (seconds // DAY).astype("M8[D]")
-        return (days - days.astype(f"M8[{unit}]")) / np.timedelta64(1, "D")
-
-    return part
+def _days_into(unit: str, seconds: np.ndarray) -> np.ndarray:
+    days, places = np.floor(seconds / DAY), None
+    first, last = np.fmin.reduce(days, initial=np.inf), np.fmax.reduce(days, initial=-np.inf)
+    if 0 <= last - first < len(days) / 2:  # the calendar is slow, so each day goes through it once
+        days, places = np.append(np.arange(first, last + 1), np.nan), np.nan_to_num(days - first, nan=-1)
+    with np.errstate(invalid="ignore"):
+        dates = days.astype("M8[D]")
+    counts = (dates - dates.astype(f"M8[{unit}]")) / np.timedelta64(1, "D")
+    return counts if places is None else counts[places.astype(int)]
 
 
 PARTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "value": lambda x: x,
     "time_of_day": lambda seconds: seconds % DAY,
     "weekday": lambda seconds: (seconds // DAY + 3) % 7,  # 1970 began on a Thursday
-    "day_of_month": _days_into("M"),
-    "day_of_year": _days_into("Y"),
+    "day_of_month": partial(_days_into, "M"),
+    "day_of_year": partial(_days_into, "Y"),
 }
 
 
@@ -66,7 +68,7 @@ class Levels(Struct, frozen=True, forbid_unknown_fields=True):
     column: str
     levels: list[str | None]  # None is the level of missing
     missing: Share = 1.0  # of the training rows, and
-    others: Share = 1.0  # those in no level
+    others: Share = 1.0  # the share of new rows that may be expected in no level
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
 
 from backpass.errors import InputError
 from backpass.tables.columns import Categories
@@ -56,7 +55,7 @@ def _levels(column: Column, values: Categories) -> Levels | None:
     repeated = [pair for pair in zip(counts, [None, *values.levels], strict=True) if pair[0] > 1]
     repeated.sort(key=lambda pair: (-pair[0], "" if pair[1] is None else level_key(pair[1], column.cased)))
     kept, rows = repeated[:MAX_LEVELS], len(values) + 1  # a next row could be unlike all of these
-    others = rows - sum(count for count, _ in kept)
+    others = rows - sum(count for count, _ in kept if count > 2)  # as if each row were left out in turn
     return Levels(column.name, [level for _, level in kept], (counts[0] + 1) / rows, others / rows)
 
 
@@ -66,10 +65,10 @@ def fit_encoding(X: Any, schema: Schema | None) -> tuple[Encoding | SparseEncodi
 
 
 def _of_table(table: Table, schema: Schema) -> tuple[Encoding, dict[str, str]]:
-    sample, left_out = spaced(table.rows, len(table.columns) or 1), {}
+    sample, left_out = spaced(table.rows, len(schema.columns) or 1), {}
     numbers: list[Scaling] = []
     categories: list[Levels] = []
-    for column in table.columns:
+    for column in schema.columns:
         name, values, known = column.name, table.values[column.name], len(numbers) + len(categories)
         why = column.reason or "it is the same in every row"
         if not column.unused and not isinstance(values, Categories):
@@ -84,7 +83,7 @@ def _of_table(table: Table, schema: Schema) -> tuple[Encoding, dict[str, str]]:
     if not numbers and not categories:
         reasons = "; ".join(f"{name!r}: {why}" for name, why in list(left_out.items())[:5])
         raise InputError(f"no column can be learned from ({reasons or 'there are none beside the target'})")
-    used = replace(schema, columns=tuple(column for column in table.columns if column.name not in left_out))
+    used = schema.without(left_out)
     means = tuple(np.empty((len(category.levels) + 1, 0), np.float32) for category in categories)
     return Encoding(used, tuple(numbers), tuple(categories), means), left_out
 

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,7 +27,7 @@ from backpass.tabular.job import TableJob
 from backpass.tabular.level_means import with_level_means
 from backpass.tabular.member import Trained
 from backpass.tabular.model import FLOAT32, Fitted, TableModel, Usage, scores, stacked_rows
-from backpass.tabular.mpi import Ranks
+from backpass.tabular.mpi import ALONE, Ranks
 from backpass.tabular.recipe import Recipe
 from backpass.tabular.rows import Rows
 from backpass.tabular.search import Search
@@ -45,7 +45,7 @@ class Run:
     tell: Tell
     on_epoch: Callable[[Epoch], bool]  # stops the training by returning True
     checkpoint: str | os.PathLike[str] | None = None
-    ranks: Ranks = field(default_factory=Ranks)
+    ranks: Ranks = ALONE
 
 
 class Fit(NamedTuple):
@@ -94,7 +94,7 @@ def fit(dataset: Dataset, recipe: Recipe, run: Run) -> Fit:
         "metrics": scores(target, held_out.Y, held_out.predicted, held_out.weights),
         "trials": {"tried": search.tried, "kept": len(trials)},
     }
-    usage = Usage(len(dataset.names or ()) or matrix.shape[1], dataset.names, dataset.is_flat)
+    usage = Usage(len(dataset.names) or matrix.shape[1], dataset.names or None, dataset.is_flat)
     model = TableModel(
         encoding, target, tuple(Fitted(m.weights, m.segments) for m in members), summary, usage
     )

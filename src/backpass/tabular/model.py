@@ -23,7 +23,7 @@ from backpass.tables.files.parts import is_streamed
 from backpass.tables.options import DEFAULTS
 from backpass.tables.reading import Reader
 from backpass.tables.schema import Schema, Table
-from backpass.tables.stream import open_stream
+from backpass.tables.stream import Stream
 from backpass.tabular import metrics
 from backpass.tabular.drift import Drift, Limits
 from backpass.tabular.encoding import Encoding, Levels, Scaling, SparseEncoding
@@ -134,7 +134,7 @@ class TableModel:
             drift.add(matrix, lambda name: _is_empty(data[:, encoding.position_of[name]]))
             drift.tell(tell)
         elif is_streamed(data):
-            with open_stream(data, DEFAULTS, tell) as stream:
+            with Stream(data, DEFAULTS, tell) as stream:
                 yield from (matrix for _, matrix in self.pieces(stream.tables(encoding.schema), tell))
         else:
             table = (

@@ -74,6 +74,9 @@ class Ranks:
         return SharedTrainer(self, parameters, examples, rows, optimizer, settings, share)
 
 
+ALONE = Ranks()
+
+
 class SharedTrainer(Stepper):
     """Each batch takes rows from every rank, in proportion. All get the same sum, and so move alike."""
 

@@ -28,7 +28,7 @@ class Rows:
         Y, weights = (np.concatenate([getattr(part, name) for part in parts]) for name in ("Y", "weights"))
         return cls(Table.joined([part.X for part in parts]), Y, weights)
 
-    def where(self, kept: np.ndarray) -> "Rows":
-        if kept.all():
+    def where(self, kept: np.ndarray | slice) -> "Rows":
+        if isinstance(kept, np.ndarray) and kept.all():
             return self
         return replace(self, **{name: x[kept] for name, x in vars(self).items() if x is not None})

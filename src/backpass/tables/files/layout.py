@@ -72,6 +72,9 @@ class _Body:
     def __init__(self, records: list[Record]) -> None:
         self.start = min((len(records) + 1) // 2, len(records) - 1)
         rows = [record.cells for record in records[self.start :]]
+        if any(is_value(cell) for cell in rows[-1]):  # then a row of words that comes again is the header's
+            headings = [cells for _, cells in records[: min(3, self.start)] if not any(map(is_value, cells))]
+            rows = [cells for cells in rows if cells not in headings]
         self.width = max(Counter(map(len, rows)).items(), key=lambda item: (item[1], item[0]))[0]
         self.columns = list(zip(*(row for row in rows if len(row) == self.width), strict=True))
         self.used = [place for place, column in enumerate(self.columns) if any(column)]

@@ -94,7 +94,8 @@ def endless_row(line: int) -> InputError:
 
 def whole_lines(data: bytes) -> bytes:
     """Without a last line that may go on. A final CR may be half of a CRLF."""
-    return data[: max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1]
+    end = data.rfind(b"\n") + 1
+    return data[: max(end, data.rfind(b"\r", end, -1) + 1)]
 
 
 def plain_quotes(data: bytes | memoryview, separator: str) -> np.ndarray | None:

@@ -40,8 +40,7 @@ def level_codes(levels: Sequence[object], cased: bool) -> dict[str, int]:
     """
     codes = {level_key(level, cased): code for code, level in enumerate(levels) if level is not None}
     words = [key for key in codes if key.isdecimal() or any(key in pair for pair in TRUTHS)]
-    yes, no = ([key for key in words if any(key == pair[side] for pair in TRUTHS)] for side in (0, 1))
-    is_spelt_out = len(yes) == len(no) == 1 and ((*yes, *no) in TRUTHS or len(codes) == 2 < len(yes[0]))
-    if len(words) == 2 and (is_spelt_out or sorted(words) == ["1", "no"]):
-        codes |= {key: codes[own] for pair in TRUTHS for key, own in zip(pair, yes + no, strict=True)}
+    for pair in TRUTHS:
+        if set(words) == set(pair):
+            codes |= {key: codes[own] for other in TRUTHS for key, own in zip(other, pair, strict=True)}
     return codes

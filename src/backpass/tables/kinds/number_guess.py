@@ -101,7 +101,8 @@ def _with_units(text: Categories, read: Numerals) -> Number:
     units = [
         spelling[base]
         for rank, (base, count) in enumerate(base_rows.most_common())
-        if split_currency(base)[0] or (are_usual and (not rank or count >= MIN_UNIT_ROWS))
+        if split_currency(base)[0]
+        or (are_usual and (not rank or count >= MIN_UNIT_ROWS or is_familiar(base)))
     ]
     return Number(units=tuple(units), abbreviated=abbreviated)
 
