@@ -29,9 +29,9 @@ def _restore(record: model_file.Record) -> Any:
     if record.kind == "table":
         from backpass.estimators.classifier import Classifier
         from backpass.estimators.regressor import Regressor
-        from backpass.tabular.model import TableModel
+        from backpass.tabular import stored
 
-        model = TableModel.from_record(record)
+        model = stored.restore(record)
         return (Regressor if model.target.task == "regression" else Classifier).restore(model)
     if record.kind in ("mlp_classifier", "mlp_regressor"):
         from backpass.estimators.mlp_classifier import MLPClassifier

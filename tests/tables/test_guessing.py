@@ -2,6 +2,7 @@ import string
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from tables.reading import column, kinds, lists, read
 
 from backpass.errors import InputError
@@ -113,6 +114,7 @@ def test_stored_columns_are_found_by_name_and_the_others_cannot_fail(tmp_path):
 
 def test_columns_without_names_are_found_by_position_with_or_without_the_target(tmp_path):
     features = read(tmp_path, "y,1.5,a\nn,2,b\ny,3,a\nn,4,b\n", targets="1").schema.only(["2", "3"])
+    features = replace(features, omissible=((0,),))
     for text in ("n,7,b\n", "7,b\n", ",7,b\n", "label,size,kind\nn,7,b\n"):
         assert lists(read(tmp_path, text, features)) == {"2": [7], "3": ["b"]}
     with pytest.raises(InputError, match="expects 3, or 2 without the target"):

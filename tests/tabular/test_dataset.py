@@ -93,7 +93,19 @@ def test_classes_that_are_one_number_stay_apart():
     assert trained(frame, "--target y --task classification")[0].classes_.tolist() == ["3.1", "3.10", "3.2"]
 
 
-@pytest.mark.parametrize("labels", [[False, True], [2, 10], ["10", "2"], [" a", "b "], [0.0, 1.0], [-5, 1]])
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [False, True],
+        [2, 10],
+        ["10", "2"],
+        [" a", "b "],
+        [0.0, 1.0],
+        [-5, 1],
+        ["", "NA"],
+        [-(2**60) - 1, -(2**60)],
+    ],
+)
 @pytest.mark.parametrize("holder", [list, np.array, pd.Series, pl.Series, pd.Categorical])
 def test_classes_are_the_labels_that_were_given(labels, holder):
     y = [labels[int(x > 0)] for x in X]

@@ -4,7 +4,7 @@ import signal
 import sys
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -51,12 +51,12 @@ def guarded(ranks: "Ranks", checkpoint: Path | None) -> Iterator[None]:
         signal.signal(signal.SIGTERM, handler)
 
 
-def save_unfinished(model: "TableModel", output: Path) -> None:
+def save_unfinished(model: "TableModel", output: Path, save: Callable[[Path], None]) -> None:
     """Beside a file that is there already, as that may be a finished model."""
     path = output
     if output.exists() and not is_stream(output):
         path = output.with_name(f"{output.stem}.interrupted{output.suffix}")
-    model.save(path)
+    save(path)
     done, planned = len(model.summary["training_loss"]), model.summary["planned_epochs"]
     kept = f", and left {plain(output)} as it was" if path != output else ""
     note(f"interrupted: saved the best model so far (epoch {done} of {planned}) as {plain(path)}{kept}")

@@ -9,6 +9,7 @@ import numpy as np
 from backpass.errors import InputError, require
 from backpass.storage import model_file
 from backpass.tables.schema import Schema
+from backpass.tabular import stored
 from backpass.tabular.model import TableModel
 from backpass.tabular.roles import Roles
 
@@ -19,7 +20,7 @@ def open_table_model(path: Path) -> tuple[TableModel, Schema]:
     way_out = "so it cannot read a table: open it in Python with backpass.load"
     require(record.kind == "table", f"{path} is a bare network that knows no columns, {way_out}")
     with model_file.understood(path):
-        model = TableModel.from_record(record)
+        model = stored.restore(record)
     if model.schema is None:
         raise InputError(f"{path} was trained on a sparse matrix, {way_out}")
     return model, model.schema

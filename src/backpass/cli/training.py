@@ -1,11 +1,10 @@
 """From the files that `backpass train` names to a saved model."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
-
-from msgspec import structs
 
 from backpass.cli import reading
 from backpass.cli.ending import save_unfinished
@@ -16,7 +15,7 @@ from backpass.storage.parameters import to_plain
 from backpass.tables.chunk import Tell
 from backpass.tables.files.parts import Files
 from backpass.tables.options import GUESSES, ReadOptions
-from backpass.tabular import checkpoint
+from backpass.tabular import checkpoint, stored
 from backpass.tabular.dataset import Dataset, read_dataset
 from backpass.tabular.fit import Run, fit
 from backpass.tabular.model import TableModel
@@ -59,21 +58,18 @@ def train(request: Request, recipe: Recipe, ranks: Ranks) -> TableModel:
 
     with ExitStack() as cleanup:
         dataset = _read(request, recipe.seed, ranks, tell, cleanup)
-        require(
-            dataset.labels.task != "regression" or not recipe.class_weight, "--balanced is for classification"
-        )
+        is_regression = dataset.labels.task == "regression"
+        require(not (is_regression and recipe.class_weight), "--balanced is for classification")
         with progress(leads and not request.quiet) as on_epoch:
             model, held_out, interrupt = fit(dataset, recipe, Run(tell, on_epoch, request.checkpoint, ranks))
-    model = replace(
-        model, usage=structs.replace(model.usage, parameters=_parameters(request.options, recipe))
-    )
+    save = partial(stored.save, model, _parameters(request.options, recipe))
     if interrupt:
         if output and not request.checkpoint and leads:
-            save_unfinished(model, output)
+            save_unfinished(model, output, save)
         raise interrupt
     if leads:
         if output:
-            model.save(output)
+            save(output)
         note(f"saved {plain(output)}" if output else "the model is not saved: add -o MODEL to keep it")
         if report:
             source = reading.name_of(request.files) if request.files else f"the {request.example} example"
@@ -82,13 +78,12 @@ def train(request: Request, recipe: Recipe, ranks: Ranks) -> TableModel:
 
 
 def _read(request: Request, seed: int, ranks: Ranks, tell: Tell, cleanup: ExitStack) -> Dataset:
-    roles, options, task, data = request.roles, request.options, request.task, Files(request.files)
+    roles, options, data = request.roles, request.options, Files(request.files)
     if len(roles.targets) == 1:
         roles = roles._replace(targets=roles.targets[0])
     if request.example:
-        data, has_classes = _example(request.example)
-        task = task or ("classification" if has_classes and roles.targets == "target" else None)
-    dataset = read_dataset(data, roles, task, options, seed, tell, cleanup, ranks)
+        data = _example(request.example)
+    dataset = read_dataset(data, roles, request.task, options, seed, tell, cleanup, ranks)
     if not request.validation:
         return dataset
     held = Roles(dataset.labels.names)
@@ -104,13 +99,9 @@ def _parameters(options: ReadOptions, recipe: Recipe) -> dict[str, Any]:
     return {name: to_plain(x) for name, x in parameters.items()}
 
 
-def _example(name: str) -> tuple[Any, bool]:
-    """Its columns, and whether its target is classes."""
+def _example(name: str) -> Any:
     from sklearn import datasets
 
     data = getattr(datasets, f"load_{name}")()
-    columns, has_classes = (
-        dict(zip(map(str, data.feature_names), data.data.T, strict=True)),
-        "target_names" in data,
-    )
-    return columns | {"target": data.target_names[data.target] if has_classes else data.target}, has_classes
+    target = data.target_names[data.target] if "target_names" in data else data.target
+    return dict(zip(map(str, data.feature_names), data.data.T, strict=True)) | {"target": target}

@@ -1,7 +1,6 @@
 """Classes from any table."""
 
-import os
-from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,15 +11,13 @@ from sklearn.utils.validation import column_or_1d
 from backpass.engine.examples import as_dense
 from backpass.errors import InputError, require
 from backpass.estimators.table import BaseTableEstimator
-from backpass.maths.activations import Activation
 from backpass.tables.libraries import is_a
-from backpass.tables.options import DateOrder, DecimalMark, Name
 from backpass.tabular.metrics import LEAST_PROBABILITY
 
 MAX_LABELS_CHECKED = 1 << 20
-_NOTHING = ("None", "nan", "<NA>", "NaT")
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class Classifier(ClassifierMixin, BaseTableEstimator):
     """An ensemble of networks that needs no preparation of the data and no tuning. See docs/tables.md.
 
@@ -40,34 +37,7 @@ class Classifier(ClassifierMixin, BaseTableEstimator):
     """
 
     _task = "classification"
-
-    def __init__(
-        self,
-        *,
-        class_weight: dict[Any, float] | str | None = None,
-        width: int | None = None,
-        depth: int | None = None,
-        activation: str | Activation | None = None,
-        dropout: float | None = None,
-        epochs: int | None = None,
-        learning_rate: float | None = None,
-        members: int | None = None,
-        trials: int = 1,
-        time_limit: float | None = None,
-        checkpoint: str | os.PathLike[str] | None = None,
-        categorical: Sequence[Name] | None = None,
-        numeric: Sequence[Name] | None = None,
-        drop: Sequence[Name] | None = None,
-        keep_case: Sequence[Name] | None = None,
-        missing: Sequence[str | float] | None = None,
-        not_missing: Sequence[str | float] | None = None,
-        decimal: DecimalMark | None = None,
-        date_order: DateOrder | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self._remember(locals())
+    class_weight: dict[Any, float] | str | None = None
 
     @property
     def classes_(self) -> np.ndarray:
@@ -86,44 +56,32 @@ class Classifier(ClassifierMixin, BaseTableEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class of each row, or rows x labels of 0 and 1."""
         P = self._predictions(X)
-        return (
-            (P > 0.5).astype(int)
-            if self.model_.target.task == "multilabel"
-            else self.classes_[P.argmax(axis=1)]
-        )
+        is_multilabel = self.model_.target.task == "multilabel"
+        return (P > 0.5).astype(int) if is_multilabel else self.classes_[P.argmax(axis=1)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. y and `sample_weight` may name columns of X."""
         Y, P, weights = self._outcomes(X, y, sample_weight)
-        return float(
-            np.average(
-                P.argmax(axis=1) == Y if Y.ndim == 1 else ((P > 0.5) == Y).all(axis=1), weights=weights
-            )
-        )
+        right = P.argmax(axis=1) == Y if Y.ndim == 1 else ((P > 0.5) == Y).all(axis=1)
+        return float(np.average(right, weights=weights))
 
     def _checked(self, y: Any) -> Any:
         if is_a(y, "polars", "LazyFrame") or np.ma.is_masked(y):
             return y
         values = np.asarray(as_dense(y, "y"))
         if values.shape[1:] == (1,):
-            values = column_or_1d(values, warn=True)
-            y = y.iloc[:, 0] if is_a(y, "pandas", "DataFrame") else values
-        if values.dtype.kind == "O":
-            if len({isinstance(x, str) for x in values.ravel().tolist() if str(x) not in _NOTHING}) > 1:
-                raise InputError("y mixes text and numbers: make its classes all of one type")
-            values = np.array([x for x in values.tolist() if str(x) not in _NOTHING][:MAX_LABELS_CHECKED])
-        elif values.dtype.kind == "f":
-            require(not np.isinf(values).any(), "Input y contains infinity")
-            values = np.nan_to_num(values)  # a NaN is named later, with its row
-        kind = type_of_target(values[:MAX_LABELS_CHECKED], "y", raise_unknown=True)
+            y, values = y.iloc[:, 0] if hasattr(y, "iloc") else values[:, 0], column_or_1d(values, warn=True)
+        some = values[:MAX_LABELS_CHECKED]
+        if some.dtype.kind == "O":  # a gap is named later, with its row
+            listed = [x for x in some.tolist() if isinstance(x, str) or str(x) not in ("None", "nan", "<NA>")]
+            is_mixed = len({isinstance(x, str) for x in listed}) > 1
+            require(not is_mixed, "y mixes text and numbers: make its classes all of one type")
+            some = np.array(listed)
+        kind = type_of_target(np.nan_to_num(some, posinf=0, neginf=0), "y", raise_unknown=True)
         if kind not in ("binary", "multiclass", "multilabel-indicator"):
             way = "use Regressor" if kind.startswith("continuous") else "fit a Classifier for each column"
             raise InputError(f"Unknown label type: {kind}. y must be classes, or columns of 0 and 1: {way}")
-        return (
-            1 * (np.asarray(as_dense(y, "y")) > 0)
-            if kind == "multilabel-indicator" and values.max() > 1
-            else y
-        )
+        return 1 * (values > 0) if kind == "multilabel-indicator" and some.max() > 1 else y
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,19 +1,17 @@
 """Numbers from any table."""
 
-import os
-from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
 
 from backpass.estimators.table import BaseTableEstimator
-from backpass.maths.activations import Activation
 from backpass.maths.losses import Loss
-from backpass.tables.options import DateOrder, DecimalMark, Name
 from backpass.tabular.metrics import r2
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class Regressor(RegressorMixin, BaseTableEstimator):
     """An ensemble of networks that needs no preparation of the data and no tuning. See docs/tables.md.
 
@@ -28,34 +26,7 @@ class Regressor(RegressorMixin, BaseTableEstimator):
     """
 
     _task = "regression"
-
-    def __init__(
-        self,
-        *,
-        loss: str | Loss = "squared_error",
-        width: int | None = None,
-        depth: int | None = None,
-        activation: str | Activation | None = None,
-        dropout: float | None = None,
-        epochs: int | None = None,
-        learning_rate: float | None = None,
-        members: int | None = None,
-        trials: int = 1,
-        time_limit: float | None = None,
-        checkpoint: str | os.PathLike[str] | None = None,
-        categorical: Sequence[Name] | None = None,
-        numeric: Sequence[Name] | None = None,
-        drop: Sequence[Name] | None = None,
-        keep_case: Sequence[Name] | None = None,
-        missing: Sequence[str | float] | None = None,
-        not_missing: Sequence[str | float] | None = None,
-        decimal: DecimalMark | None = None,
-        date_order: DateOrder | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self._remember(locals())
+    loss: str | Loss = "squared_error"
 
     def predict(self, X: Any) -> np.ndarray:
         """A number for each row, or rows x outputs."""

@@ -2,25 +2,25 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-from msgspec import structs
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from backpass.engine.examples import is_sparse
 from backpass.errors import require
+from backpass.maths.activations import Activation
 from backpass.maths.losses import regression_loss
 from backpass.storage.parameters import from_plain, to_plain
-from backpass.tables.options import DEFAULTS, GUESSES, ReadOptions
-from backpass.tabular import checkpoint
+from backpass.tables.options import DEFAULTS, GUESSES, DateOrder, DecimalMark, Name, ReadOptions
+from backpass.tabular import checkpoint, stored
 from backpass.tabular.dataset import read_dataset
 from backpass.tabular.fit import Run, fit
 from backpass.tabular.held_out import HeldOut
@@ -45,12 +45,30 @@ def _warning(depth: int = 0) -> Iterator[list[str]]:
         warnings.warn(note, stacklevel=4 + depth)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class BaseTableEstimator(BaseEstimator):
-    model_: TableModel
-    _task: Task
-
-    def _remember(self, parameters: dict[str, Any]) -> None:
-        self.__dict__.update({name: value for name, value in parameters.items() if name != "self"})
+    _task: ClassVar[Task]
+    width: int | None = None
+    depth: int | None = None
+    activation: str | Activation | None = None
+    dropout: float | None = None
+    epochs: int | None = None
+    learning_rate: float | None = None
+    members: int | None = None
+    trials: int = 1
+    time_limit: float | None = None
+    checkpoint: str | os.PathLike[str] | None = None
+    categorical: Sequence[Name] | None = None
+    numeric: Sequence[Name] | None = None
+    drop: Sequence[Name] | None = None
+    keep_case: Sequence[Name] | None = None
+    missing: Sequence[str | float] | None = None
+    not_missing: Sequence[str | float] | None = None
+    decimal: DecimalMark | None = None
+    date_order: DateOrder | None = None
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: bool = False
 
     def _checked(self, y: Any) -> Any:
         """A y that is given as values, after the checks that scikit-learn expects."""
@@ -92,29 +110,26 @@ class BaseTableEstimator(BaseEstimator):
             checkpoint.prepare(self.checkpoint)
         with _warning() as notes, ExitStack() as cleanup:
             roles = Roles(y if target_names(X, y) else self._checked(y), sample_weight, groups, split_by)
-            dataset = read_dataset(X, roles, self._task, options, recipe.seed, notes.append, cleanup)
+            tell = notes.append
+            dataset = read_dataset(X, roles, self._task, options, recipe.seed, tell, cleanup)
             if validation is not None:
                 held, *held_roles = validation
-                dataset = dataset.with_validation(
-                    held, Roles(*held_roles), sample_weight, options, notes.append
-                )
+                dataset = dataset.with_validation(held, Roles(*held_roles), sample_weight, options, tell)
             with progress(bool(self.verbose), callback) as on_epoch:
-                model, held_out, interrupt = fit(
-                    dataset, recipe, Run(notes.append, on_epoch, self.checkpoint)
-                )
+                model, held_out, interrupt = fit(dataset, recipe, Run(tell, on_epoch, self.checkpoint))
             if interrupt:
                 raise interrupt
         self._hold(model)
         if report is not None:
             from backpass.report import analysis
 
-            analysis.report(model, held_out, self.n_jobs, target=getattr(y, "name", None), notes=notes).save(
-                report
-            )
+            name = getattr(y, "name", None)
+            analysis.report(model, held_out, self.n_jobs, target=name, notes=notes).save(report)
         return self
 
     def _hold(self, model: TableModel) -> Self:
-        self.model_, self.n_features_in_ = model, model.usage.features
+        self.model_: TableModel = model
+        self.n_features_in_ = model.usage.features
         self.metrics_, self.left_out_ = model.summary["metrics"], model.summary["left_out"]
         self.__dict__.pop("feature_names_in_", None)
         if not all(map(str.isdecimal, names := model.usage.names or [])):
@@ -211,7 +226,7 @@ class BaseTableEstimator(BaseEstimator):
         """Write one safetensors file, which `backpass.load` and the command line open."""
         check_is_fitted(self)
         settings = {name: to_plain(x) for name, x in self.get_params().items() if name not in UNSAVED}
-        replace(self.model_, usage=structs.replace(self.model_.usage, parameters=settings)).save(path)
+        stored.save(self.model_, settings, path)
 
     @classmethod
     def restore(cls, model: TableModel) -> Self:

@@ -17,6 +17,7 @@ from backpass.tables.kinds.missing import ANYWHERE, numeric_markers
 from backpass.tables.options import DEFAULTS
 from backpass.tables.reading import Reader
 from backpass.tables.schema import Column, Schema
+from backpass.tabular import stored
 from backpass.tabular.encoding import DAY, FARTHEST, PARTS, Encoding, Levels
 from backpass.tabular.model import FLOAT32, TableModel
 
@@ -33,7 +34,7 @@ FORMS = {
 def graph_of(record: Record) -> Graph:
     """For whatever a model file holds."""
     if record.kind == "table":
-        return table_graph(TableModel.from_record(record))
+        return table_graph(stored.restore(record))
     weights = records.network_from(record.details["architecture"], record.arrays)
     if record.kind == "network":
         return network_graph(weights)

@@ -13,7 +13,7 @@ from backpass.tables.schema import Table
 from backpass.tables.summary import summarise
 from backpass.tabular.encoding import Encoding
 from backpass.tabular.held_out import HeldOut
-from backpass.tabular.model import TableModel, scores
+from backpass.tabular.model import TableModel
 from backpass.wording import cell, short
 
 MAX_EFFECTS = 6
@@ -52,7 +52,7 @@ def report(
         Y=held_out.Y,
         predicted=held_out.predicted,
         weights=held_out.weights,
-        scores=scores(model.target, held_out.Y, held_out.predicted, held_out.weights),
+        scores=model.target.scores(held_out.Y, held_out.predicted, held_out.weights),
         summary=model.summary,
         members=len(model.members),
         columns=list(_columns(model, held_out.training or table)),

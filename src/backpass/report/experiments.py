@@ -13,7 +13,7 @@ from backpass.maths.activations import Activation
 from backpass.maths.propagation import Propagation, Trace, target_columns
 from backpass.report.findings import Layer, loss_key
 from backpass.tabular.held_out import HeldOut
-from backpass.tabular.model import FLOAT32, TableModel, scores
+from backpass.tabular.model import FLOAT32, TableModel
 
 MAX_SHUFFLED = 40  # columns; in a wider table, those to which the loss is most sensitive
 WORK = 1e10  # rows times weights in all the shuffles: about a third of a second
@@ -86,7 +86,7 @@ class Probe:
         matrix, judges, Y, weights = (x[again] for x in (self._matrix, self._judges, self._Y, self._weights))
 
         def loss() -> float:
-            found = scores(self._model.target, Y, self._predicted(matrix, judges), weights)["model"]
+            found = self._model.target.scores(Y, self._predicted(matrix, judges), weights)["model"]
             return found[loss_key(found)] or 0.0
 
         before, rises = loss(), {}

@@ -28,6 +28,8 @@ def to_plain(value: Any) -> Any:
         return {"dict": [to_plain(list(pair)) for pair in value.items()]}
     if isinstance(value, np.ndarray):
         return {"array": labels_record(value)}
+    if hasattr(value, "to_list"):  # such as the columns of a frame
+        return to_plain(value.to_list())
     if isinstance(value, Activation | Loss):
         return {"loss" if isinstance(value, Loss) else "activation": formula_record(value)}
     if isinstance(value, np.random.RandomState):

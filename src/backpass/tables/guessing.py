@@ -13,7 +13,7 @@ from backpass.tables.kinds.categories import Text, category_form, words
 from backpass.tables.kinds.cells import Cells
 from backpass.tables.kinds.dates import guess_dates
 from backpass.tables.kinds.identifiers import kind_of_words, why_numbers_identify
-from backpass.tables.kinds.missing import Markers
+from backpass.tables.kinds.missing import ANYWHERE, Markers
 from backpass.tables.kinds.number_guess import guess_numbers, number_form
 from backpass.tables.kinds.numbers import Number
 from backpass.tables.libraries import is_declared_category
@@ -78,8 +78,12 @@ def _is_empty(cells: Cells) -> bool:
 
 def _words(chunk: Chunk, cells: Cells, cased: bool, is_used: bool, tell: Tell) -> Column:
     name, levels, markers = chunk.source.names[cells.position], cells.text.levels, cells.markers
-    if len(levels) < 300 and "NA" in levels and not _PLACES.isdisjoint(levels):
-        markers = markers._replace(not_missing=(*markers.not_missing, "NA"))
+    is_place = len(levels) < 300 and "NA" in levels and not _PLACES.isdisjoint(levels)
+    is_y = (
+        is_used and cells.position >= len(chunk.columns) - chunk.source.attached
+    )  # whose labels are all real
+    if real := sorted(ANYWHERE.intersection(map(str.strip, levels))) if is_y else ["NA"] * is_place:
+        markers = markers._replace(not_missing=(*markers.not_missing, *real))
         cells = Cells.of(chunk, cells.position, markers)
     if not is_used and (unused := kind_of_words(name, cells.once(words, cased))):
         return Column(name, Text(), None, markers, *unused)

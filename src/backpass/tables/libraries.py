@@ -77,6 +77,8 @@ def _masked(values: np.ndarray, gaps: np.ndarray) -> np.ndarray:
 
 def _of_pandas(array: Any) -> Values:
     dtype, kind = array.dtype, array.dtype.kind
+    if hasattr(array, "to_dense"):
+        return _of_numpy(array.to_dense())
     if kind == "f":
         return array.to_numpy(np.float32 if dtype.itemsize == 4 else np.float64, na_value=np.nan)
     if kind in "biu":

@@ -51,7 +51,7 @@ class Stream:
     ) -> None:
         """`data` is `Files`, a frame of any library, a polars LazyFrame, a dict of columns, or an array.
 
-        `expected` helps to find a file's header. Samples and chunks come from this rank's `share` of the rows.
+        `expected` helps to find a file's header. Samples and chunks come from this rank's `share`.
         """
         with ExitStack() as cleanup:
             self._parts = parts = parts_of(data, options, expected, cleanup)

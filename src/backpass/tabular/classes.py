@@ -90,9 +90,7 @@ def check_classes(rows: Counter[Any], labels: Labels, is_guess: bool, tell: Tell
     count = f"over {MAX_CLASSES:,}" if len(rows) > MAX_CLASSES else f"{len(rows):,}"
     require(len(rows) <= most, f"the target {name} has {count} different values: too many to be classes")
     if is_guess and are_numbers and len(rows) > 2:
-        tell(
-            f"the few whole numbers in {name} are taken as classes: pass --task regression if they are amounts"
-        )
+        tell(f"the few whole numbers in {name} are taken as classes: for amounts, pass --task regression")
 
 
 def classes_of(rows: Counter[Any], column: Column, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
@@ -101,7 +99,7 @@ def classes_of(rows: Counter[Any], column: Column, cells: Cells) -> tuple[np.nda
     if isinstance(column.form, Category):
         text = column.form.merged(Categories.of(labels), counts)
         labels, counts = text.levels, np.bincount(text.codes, counts)
-    if cells.typed is not None and cells.typed.dtype.kind in "biuf" and not source.is_sheet:
+    if cells.typed is not None and cells.typed.dtype.kind in "biufM" and not source.is_sheet:
         dtype = cells.typed.dtype
         classes = np.array([x == "True" for x in labels] if dtype.kind == "b" else labels).astype(dtype)
     else:

@@ -86,15 +86,12 @@ def read_dataset(
     table = stream.table(sample, schema)
     if labels.task == "classification":
         parts = stream.tables(of_targets, is_training=True) if is_streamed else [table]
-        counts = sum(ranks.gather(count_values(part.values[roles.targets[0]] for part in parts)), Counter())
+        counts = count_values(part.values[roles.targets[0]] for part in parts)
+        counts = sum(ranks.gather(counts), Counter())
         check_classes(counts, labels, task is None, tell)
         classes, class_rows = classes_of(counts, labels.columns[0], _target_cells(labelled, sample))
-        is_text = (
-            classes.dtype == object
-            and np.asarray(given.targets).dtype.kind == "U"
-            and stream.attached.get("y ")
-        )
-        labels = labels._replace(classes=classes.astype(str) if is_text else classes)
+        is_numpy_text = "y " in stream.attached and np.asarray(given.targets).dtype.kind == "U"
+        labels = labels._replace(classes=classes.astype(str) if is_numpy_text else classes)
     labelled.labels = labels
     rows = labelled.rows(table, sample.places)
     if not is_streamed or not len(rows.Y):
@@ -120,10 +117,11 @@ def _target_cells(labelled: Labelled, sample: Sample) -> Cells:
 
 
 def _guess(labelled: Labelled, sample: Sample, task: Task | None) -> tuple[Schema, Labels]:
-    """The schema of all the columns, with the targets' forms fitted to the task. Several classes are labels."""
+    """The schema of all the columns, with the targets' forms fitted to the task."""
     stream, (targets, weights, *_), cells = labelled.stream, labelled.roles, _target_cells(labelled, sample)
     task = "multilabel" if task == "classification" and len(targets) > 1 else task
-    is_text = task == "classification" and cells.typed is None and not cells.source.is_file
+    is_number = cells.typed is not None and cells.typed.dtype.kind != "M"
+    is_text = task == "classification" and not is_number and not cells.source.is_file
     numeric = [
         *stream.options.numeric,
         *filter(None, [weights]),

@@ -4,8 +4,8 @@ from typing import Any
 
 from backpass.storage import records
 from backpass.storage.model_file import Record
+from backpass.tabular import stored
 from backpass.tabular.encoding import Encoding
-from backpass.tabular.model import TableModel
 from backpass.tabular.target import Target
 
 BARE_KINDS = {"network": "Network", "mlp_classifier": "MLPClassifier", "mlp_regressor": "MLPRegressor"}
@@ -21,7 +21,7 @@ def describe(record: Record) -> dict[str, Any]:
         result: dict[str, Any] = {"kind": BARE_KINDS[record.kind]}
         networks = [records.architecture_from(record.details["architecture"])]
     else:
-        model = TableModel.from_record(record)
+        model = stored.restore(record)
         target, summary = model.target, model.summary
         columns = model.encoding.schema.columns if isinstance(model.encoding, Encoding) else ()
         networks = [member.weights.architecture for member in model.members]

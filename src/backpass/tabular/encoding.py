@@ -7,13 +7,12 @@ the level means of the large categories. Each member of a model makes its own in
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from msgspec import Meta, Struct
 
 from backpass.engine.examples import sparse_rows
-from backpass.errors import require
 from backpass.tables.kinds.labels import level_codes, level_key
 from backpass.tables.schema import Schema, Table
 
@@ -71,28 +70,20 @@ class Levels(Struct, frozen=True, forbid_unknown_fields=True):
     others: Share = 1.0  # the share of new rows that may be expected in no level
 
 
+class Limits(NamedTuple):
+    """What is usual in each column of the matrix: a known level, or training's range made 3 times as wide."""
+
+    low: np.ndarray
+    high: np.ndarray
+    watched: dict[int, Scaling | Levels]  # by that column
+
+
 @dataclass(frozen=True, eq=False)
 class Encoding:
     schema: Schema  # of the columns that are used
     numbers: tuple[Scaling, ...]
     categories: tuple[Levels, ...]
     means: tuple[np.ndarray, ...]  # of each category: (levels + 1) x any number. The last row is for others
-
-    def check(self) -> None:
-        """That the parts of a stored encoding fit each other."""
-        columns = {column.name: column for column in self.schema.columns}
-        for category, means in zip(self.categories, self.means, strict=True):
-            is_category = columns[category.column].kind == "category" or columns[category.column].has_units
-            fits = is_category and means.ndim == 2 and len(means) == len(category.levels) + 1
-            require(fits, "a category does not fit its column")
-        for n in self.numbers:
-            require(columns[n.column].kind in ("number", "date", "time"), "a number does not fit its column")
-        used = {name for name, _ in self.origins}
-        require(used and len(self.schema.columns) == len(used), "it lists an unused column")
-        places = [column.position for column in self.schema.columns]
-        require(
-            all(p is not None and p < self.schema.width for p in places), "a column lies outside its table"
-        )
 
     @cached_property
     def _flagged(self) -> list[int]:
@@ -126,6 +117,19 @@ class Encoding:
             *((category.column, "code") for category in self.categories),
             *((c.column, "mean") for c, x in zip(self.categories, self.means, strict=True) for _ in x.T),
         ]
+
+    @cached_property
+    def limits(self) -> Limits:
+        ranges = np.array([number.range or (-np.inf, np.inf) for number in self.numbers]).reshape(-1, 2).T
+        ends = np.full((2, len(self.origins)), [[-np.inf], [np.inf]], np.float32)
+        with np.errstate(all="ignore"):
+            ends[:, : len(self.numbers)] = np.arcsinh(
+                (2 * ranges - ranges[::-1] - self._scales[0]) / self._scales[1]
+            )
+        codes = [place for place, (_, kind) in enumerate(self.origins) if kind == "code"]
+        ends[0, codes] = 0
+        numbers = {place: number for place, number in enumerate(self.numbers) if number.part == "value"}
+        return Limits(ends[0], ends[1], {**numbers, **dict(zip(codes, self.categories, strict=True))})
 
     @cached_property
     def position_of(self) -> dict[str, int | None]:

@@ -14,7 +14,6 @@ from backpass.tables.chunk import Tell
 from backpass.tables.schema import Table
 from backpass.tabular.blocks import Block, Blocks, InMemory
 from backpass.tabular.calibration import Calibration
-from backpass.tabular.checkpoint import Checkpoint
 from backpass.tabular.dataset import Dataset
 from backpass.tabular.disk_blocks import spill
 from backpass.tabular.encoding import Encoding
@@ -26,7 +25,7 @@ from backpass.tabular.held_out import HeldOut
 from backpass.tabular.job import TableJob
 from backpass.tabular.level_means import with_level_means
 from backpass.tabular.member import Trained
-from backpass.tabular.model import FLOAT32, Fitted, TableModel, Usage, scores, stacked_rows
+from backpass.tabular.model import FLOAT32, Fitted, TableModel, Usage
 from backpass.tabular.mpi import ALONE, Ranks
 from backpass.tabular.recipe import Recipe
 from backpass.tabular.rows import Rows
@@ -57,9 +56,7 @@ class Fit(NamedTuple):
 def fit(dataset: Dataset, recipe: Recipe, run: Run) -> Fit:
     selection = Selection(dataset, recipe.class_weight, run.ranks, run.tell)
     rows, validation, labels = selection.rows, selection.validation, dataset.labels
-    target = replace(
-        Target.of(labels.task, rows.Y, rows.weights, labels.classes, recipe.loss), columns=labels.columns
-    )
+    target = Target.of(labels.task, rows.Y, rows.weights, labels.classes, recipe.loss)
     folds = split(rows, validation, recipe)
 
     encoding, left_out = fit_encoding(rows.X, dataset.schema)  # never sees the target
@@ -67,7 +64,8 @@ def fit(dataset: Dataset, recipe: Recipe, run: Run) -> Fit:
     signals = target.signals(rows.Y)
     encoding, matrix = with_level_means(encoding, rows, signals, folds.apart)
     features = Features(encoding, matrix, signals) if isinstance(encoding, Encoding) else None
-    encoded = _encoded(rows, matrix, validation, validation and encoding.matrix(validation.X))
+    held = [replace(validation, X=encoding.matrix(validation.X))] if validation else []
+    encoded = Rows.joined([replace(rows, X=matrix), *held])
     sample = _block(encoded, target, folds.parts)
 
     with ExitStack() as cleanup:
@@ -76,28 +74,23 @@ def fit(dataset: Dataset, recipe: Recipe, run: Run) -> Fit:
             blocks = spill(selection.chunks, rows, sample, encoding, target, recipe.seed, run.ranks, cleanup)
         job = TableJob(recipe, folds.members, target, features, sample, blocks, run.ranks)
         calibration = Calibration(sample, target, folds.by_time)
-        checkpoint = None
-        if run.checkpoint is not None:
-            settings = recipe.to_record() | {"loss": repr(target.loss)}
-            checkpoint = Checkpoint(run.checkpoint, blocks.digest, settings, run.ranks)
-        search = Search(job, calibration, run.on_epoch, checkpoint)
+        search = Search(job, calibration, run.on_epoch, run.checkpoint)
         interrupt = search.run()
 
     trials, scored, A = search.result()
     calibration.calibrate(trials)
     members = [member for trial in trials for member in trial]
-    held_out = _held_out(encoded, rows, validation, members, scored, target.predictions(A))
+    held_out = _held_out(selection, encoded, members, scored, target.predictions(A))
     summary: Any = {
         "rows": int(blocks.part_rows[0] if validation else blocks.part_rows.sum()),
         "left_out": left_out,
         **_history(trials[0], blocks.count),
-        "metrics": scores(target, held_out.Y, held_out.predicted, held_out.weights),
+        "metrics": target.scores(held_out.Y, held_out.predicted, held_out.weights),
         "trials": {"tried": search.tried, "kept": len(trials)},
     }
     usage = Usage(len(dataset.names) or matrix.shape[1], dataset.names or None, dataset.is_flat)
-    model = TableModel(
-        encoding, target, tuple(Fitted(m.weights, m.segments) for m in members), summary, usage
-    )
+    fitted = tuple(Fitted(member.weights, member.segments) for member in members)
+    model = TableModel(encoding, replace(target, columns=labels.columns), fitted, summary, usage)
     return Fit(model, held_out, interrupt)
 
 
@@ -110,51 +103,27 @@ def _tell_of(left_out: Mapping[str, str], tell: Tell) -> None:
         tell(f"left out the column{'s' * (len(names) > 1)} {listed}: {why}")
 
 
-def _encoded(rows: Rows, matrix: Any, validation: Rows | None, validation_matrix: Any) -> Rows:
-    """The training rows and then any validation rows, with the matrix as their X."""
-    if not validation:
-        return Rows(matrix, rows.Y, rows.weights)
-    Y, weights = np.concatenate([rows.Y, validation.Y]), np.concatenate([rows.weights, validation.weights])
-    return Rows(stacked_rows([matrix, validation_matrix]), Y, weights)
-
-
 def _block(rows: Rows, target: Target, parts: np.ndarray) -> Block:
     (inputs := Inputs(rows.X, rows.X.shape[1], FLOAT32)).finite()
     weights = None if (rows.weights == rows.weights[0]).all() else rows.weights
     return Block(inputs, target.for_network(rows.Y), weights, parts)
 
 
-def _held_out(
-    encoded: Rows,
-    rows: Rows,
-    validation: Rows | None,
-    members: list[Trained],
-    scored: np.ndarray,
-    P: np.ndarray,
-) -> HeldOut:
-    training, table = (part.X if isinstance(part.X, Table) else None for part in (rows, validation or rows))
-    first = len(rows.Y) if validation else 0
-    judges = np.column_stack([np.isin(scored, member.validation) for member in members])
-    Y, weights = encoded.Y[scored], encoded.weights[scored]
-    return HeldOut(
-        table,
-        encoded.X[first:] if first else encoded.X,
-        scored - first,
-        Y,
-        weights,
-        P,
-        judges,
-        training,
-        True,
+def _held_out(given: Selection, encoded: Rows, members: list[Trained], rows: np.ndarray, P: Any) -> HeldOut:
+    """`encoded` has the training rows and then any validation rows, and `rows` are places in it."""
+    training, table = (
+        x.X if isinstance(x.X, Table) else None for x in (given.rows, given.validation or given.rows)
     )
+    first = len(given.rows.Y) if given.validation else 0
+    matrix, judges = encoded.X[first:], np.column_stack([np.isin(rows, m.validation) for m in members])
+    Y, weights = encoded.Y[rows], encoded.weights[rows]
+    return HeldOut(table, matrix, rows - first, Y, weights, P, judges, training, from_training=True)
 
 
 def _history(members: list[Trained], blocks: int) -> dict[str, Any]:
     turns = max(len(member.losses) for member in members)
-    epochs = [
-        epoch_at(members, turn, blocks)
-        for turn in dict.fromkeys([*range(blocks - 1, turns, blocks), turns - 1])
-    ]
+    ends = dict.fromkeys([*range(blocks - 1, turns, blocks), turns - 1])
+    epochs = [epoch_at(members, turn, blocks) for turn in ends]
     return {
         "planned_epochs": epochs[-1].epochs,
         "training_loss": [epoch.training_loss for epoch in epochs],

@@ -8,7 +8,7 @@ import numpy as np
 
 from backpass.tables.schema import Table
 from backpass.tabular.metrics import Pool
-from backpass.tabular.model import TableModel, scores
+from backpass.tabular.model import TableModel
 from backpass.tabular.rows import Rows
 from backpass.tabular.target import Target
 
@@ -39,14 +39,14 @@ class HeldOut:
 
 
 class RunningScores:
-    """What `scores` gives for all the rows, from a chunk of them at a time."""
+    """What `Target.scores` gives for all the rows, from a chunk of them at a time."""
 
     def __init__(self, target: Target) -> None:
         self._target, self._model, self._baseline = target, Pool(), Pool()
         self.rows = 0
 
     def add(self, Y: np.ndarray, predicted: np.ndarray) -> None:
-        found = scores(self._target, Y, predicted)
+        found = self._target.scores(Y, predicted)
         self._model.add(found["model"], Y, predicted)
         self._baseline.add(found["baseline"], Y, np.broadcast_to(self._target.constant, predicted.shape))
         self.rows += len(Y)

@@ -15,11 +15,13 @@ from backpass.tables.chunk import Chunk, Places, Source, Tell
 from backpass.tables.columns import Categories, is_present
 from backpass.tables.kinds.labels import level_key
 from backpass.tables.kinds.numbers import Number
+from backpass.tables.matching import named
 from backpass.tables.options import ReadOptions
 from backpass.tables.schema import Column, Schema, Table
 from backpass.tables.stream import Stream
 from backpass.tabular.classes import Labels
-from backpass.tabular.encoding import summed
+from backpass.tabular.drift import Drift
+from backpass.tabular.encoding import Encoding, summed
 from backpass.tabular.model import TableModel
 from backpass.tabular.mpi import ALONE, Ranks
 from backpass.tabular.roles import Roles, target_names
@@ -73,7 +75,10 @@ class Labelled:
 
     def expect(self, trained: Labels, floor: Any) -> "Labelled":
         """Read the targets as training did. One below `floor` may be a stand-in for a missing value."""
-        names, features = list(map(str, self.roles.targets)), {column.name for column in self.schema.columns}
+        names = [
+            x if isinstance(x, str) else named(self.stream.first_source, [x])[0] for x in self.roles.targets
+        ]
+        features = {column.name for column in self.schema.columns}
         count = len(trained.columns)
         require(len(names) == count, f"the model predicts {count} target(s), and {len(names)} are given")
         require(features.isdisjoint(names), "a column that the model reads cannot be its target")
@@ -134,10 +139,15 @@ class Labelled:
 
     def predicted(self, model: TableModel, n_jobs: int | None) -> Iterator[tuple[Rows, np.ndarray]]:
         """The rows a piece at a time, with a model's predictions."""
-        drift, tell = model.schema and model.drift(), self.stream.tell
+        encoding, tell = model.encoding, self.stream.tell
+        drift = Drift(encoding) if isinstance(encoding, Encoding) else None
         for rows in self.chunks():
             for piece in map(rows.where, model.slices(len(rows.Y))):
-                matrix = model.watched(piece.X, drift) if drift else model.encoded(piece.X, tell)
+                matrix = (
+                    drift.add(encoding.matrix(piece.X), piece.X.values.get)
+                    if drift
+                    else model.encoded(piece.X, tell)
+                )
                 yield piece, model.predict_encoded(matrix, n_jobs)
         if drift:
             drift.tell(tell)

@@ -30,7 +30,8 @@ class Roles(NamedTuple):
         The name of such a column ends in a space, as that of no other does.
         """
         _require_one_order(X, self)
-        names, attached = [target_names(X, self.targets), *self[1:]], {}
+        names: list[Any] = [target_names(X, self.targets), *self[1:]]
+        attached: dict[str, Values] = {}
         if not names[0]:
             columns = _columns_of(self.targets, rows)
             names[0] = ["y "] if len(columns) == 1 else [f"y{j + 1} " for j in range(len(columns))]

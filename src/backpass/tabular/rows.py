@@ -22,13 +22,22 @@ class Rows:
 
     @classmethod
     def joined(cls, parts: Sequence["Rows"]) -> "Rows":
-        """The features, targets and weights of a table's chunks."""
+        """The features, targets and weights of several."""
         if len(parts) == 1:
             return replace(parts[0], places=None)
         Y, weights = (np.concatenate([getattr(part, name) for part in parts]) for name in ("Y", "weights"))
-        return cls(Table.joined([part.X for part in parts]), Y, weights)
+        join: Any = Table.joined if isinstance(parts[0].X, Table) else stacked_rows
+        return cls(join([part.X for part in parts]), Y, weights)
 
     def where(self, kept: np.ndarray | slice) -> "Rows":
         if isinstance(kept, np.ndarray) and kept.all():
             return self
         return replace(self, **{name: x[kept] for name, x in vars(self).items() if x is not None})
+
+
+def stacked_rows(matrices: Sequence[Any]) -> Any:
+    if len(matrices) == 1 or isinstance(matrices[0], np.ndarray):
+        return matrices[0] if len(matrices) == 1 else np.concatenate(matrices)
+    from scipy import sparse
+
+    return sparse.vstack(matrices, "csr")

@@ -8,6 +8,7 @@ choices, so the search cannot flatter the score.
 """
 
 import math
+import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
@@ -34,13 +35,13 @@ class Search:
         job: TableJob,
         calibration: Calibration,
         on_epoch: Callable[[Epoch], bool],
-        checkpoint: Checkpoint | None,
+        folder: str | os.PathLike[str] | None,
     ) -> None:
-        self._job, self._calibration, self._on_epoch, self._checkpoint = (
-            job,
-            calibration,
-            on_epoch,
-            checkpoint,
+        """`folder` is for a checkpoint."""
+        self._job, self._calibration, self._on_epoch = job, calibration, on_epoch
+        settings = job.recipe.to_record() | {"loss": repr(job.target.loss)}
+        self._checkpoint = (
+            None if folder is None else Checkpoint(folder, job.blocks.digest, settings, job.ranks)
         )
         self._deadline = time.monotonic() + (job.recipe.time_limit or math.inf)
         self._trained: dict[Key, Trained] = {}

@@ -1,16 +1,16 @@
 """What a table model predicts, and how that is put to its networks."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from functools import partial
+from typing import Any, Literal, TypedDict
 
 import numpy as np
-from msgspec import Struct
 
 from backpass.errors import require
 from backpass.maths.activations import Activation, Exp, Identity, Sigmoid, Softmax
-from backpass.maths.losses import CrossEntropy, Huber, Loss, Poisson, SquaredError, loss
-from backpass.storage import records
+from backpass.maths.losses import CrossEntropy, Huber, Loss, Poisson, SquaredError
 from backpass.tables.schema import Column
+from backpass.tabular import metrics
 
 Task = Literal["classification", "multilabel", "regression"]
 MAX_CLASSES = 10_000
@@ -18,17 +18,10 @@ MAX_SIGNALS = 32
 MARGIN = 0.5  # of the targets' range, by which a prediction may lie outside it
 
 
-class TargetRecord(Struct, forbid_unknown_fields=True):
-    """A `Target` as a model file holds it."""
-
-    task: Task
-    loss: dict[str, Any]
-    classes: dict[str, Any] | None
-    columns: tuple[Column, ...]
-    bounds: list[list[float]] | None
-    constant: list[float]
-    centre: list[float]
-    scale: list[float]
+class Metrics(TypedDict):
+    rows: int
+    model: metrics.Scores
+    baseline: metrics.Scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,31 +125,11 @@ class Target:
             )
         return A
 
-    def to_record(self) -> TargetRecord:
-        each = (
-            np.broadcast_to(x, len(self.constant)).tolist() for x in (self.constant, self.centre, self.scale)
+    def scores(self, Y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None) -> Metrics:
+        """The usual metrics of some predictions, beside those of the constant."""
+        of: Any = {"classification": metrics.of_classes, "multilabel": metrics.of_labels}.get(self.task)
+        of, constant = (
+            of or partial(metrics.of_numbers, loss=self.loss),
+            np.broadcast_to(self.constant, predicted.shape),
         )
-        classes = None if self.classes is None else records.labels_record(self.classes)
-        bounds = None if self.bounds is None else self.bounds.tolist()
-        return TargetRecord(
-            self.task, records.formula_record(self.loss), classes, self.columns, bounds, *each
-        )
-
-    @classmethod
-    def from_record(cls, record: TargetRecord) -> "Target":
-        constant, centre, scale = np.array([record.constant, record.centre, record.scale])
-        target = cls(record.task, records.formula_from(record.loss, loss), constant, columns=record.columns)
-        kinds = [column.kind for column in record.columns]
-        fits = (
-            kinds in (["number"], ["category"])
-            if record.task == "classification"
-            else kinds == ["number"] * len(constant)
-        )
-        require(fits, "its target's columns do not fit its outputs")
-        if target.task == "regression":
-            bounds = np.array(record.bounds, float)
-            require(bounds.shape == (2, len(constant)), "its bounds do not fit its outputs")
-            return replace(target, centre=centre, scale=scale, bounds=bounds)
-        classes = records.labels_from(record.classes or {})
-        require(classes.shape == constant.shape, "its classes do not fit its outputs")
-        return replace(target, classes=classes)
+        return {"rows": len(Y), "model": of(Y, predicted, weights), "baseline": of(Y, constant, weights)}

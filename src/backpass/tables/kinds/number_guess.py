@@ -134,7 +134,7 @@ def _are_long_codes(cells: Cells, mark: DecimalMark) -> bool:
         is_long = all(map(str.isdecimal, cells.probe.levels)) and max(map(len, cells.probe.levels)) > 15
         is_long = is_long and bool(read_numerals(cells.probe.levels, mark).values.max() >= EXACT)
     else:
-        is_long = cells.typed.dtype.str[1:] in ("i8", "u8") and bool(np.any(cells.typed >= EXACT))
+        is_long = cells.typed.dtype.str[1:] in ("i8", "u8") and bool(np.any(abs(cells.typed) >= EXACT))
     return is_long and 2 * len(cells.text.levels) <= len(cells.column)
 
 
