@@ -1,6 +1,8 @@
 """tests/test_docs.py runs these examples."""
 
 import inspect
+import subprocess
+import sys
 
 import pytest
 
@@ -22,3 +24,17 @@ def test_a_models_own_methods_have_examples(name):
         )
         if is_ours and method != "from_record":
             assert ">>>" in found.__doc__, method
+
+
+def test_a_type_checker_knows_every_public_name_and_its_parameters(tmp_path):
+    models = ["Classifier", "Regressor", "MLPClassifier", "MLPRegressor"]
+    lines = [f"from backpass import {', '.join(backpass.__all__)}", "Classifier(width=3)"]
+    (tmp_path / "use.py").write_text("\n".join([*lines, *(f"{model}(widht=3)" for model in models)]))
+    # The libraries' own types take most of the time, and say nothing of these names.
+    libraries = ",".join(f"{name}.*" for name in ("matplotlib", "narwhals", "onnx", "polars", "rich"))
+    (tmp_path / "mypy.ini").write_text(f"[mypy]\n[mypy-{libraries}]\nfollow_imports = skip")
+    done = subprocess.run(
+        [sys.executable, "-m", "mypy", "use.py"], capture_output=True, text=True, cwd=tmp_path
+    )
+    errors = [line for line in done.stdout.splitlines() if ": error: " in line]
+    assert [error.split('"')[1:4:2] for error in errors] == [["widht", model] for model in models]

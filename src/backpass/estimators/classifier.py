@@ -1,6 +1,5 @@
 """Classes from any table."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,14 +10,14 @@ from sklearn.utils.validation import column_or_1d
 from backpass.engine.examples import as_dense
 from backpass.errors import InputError, require
 from backpass.estimators.table import BaseTableEstimator
+from backpass.estimators.table_settings import ClassifierSettings
 from backpass.tables.libraries import is_a
 from backpass.tabular.metrics import LEAST_PROBABILITY
 
 MAX_LABELS_CHECKED = 1 << 20
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class Classifier(ClassifierMixin, BaseTableEstimator):
+class Classifier(ClassifierSettings, ClassifierMixin, BaseTableEstimator):
     """An ensemble of networks that needs no preparation of the data and no tuning. See docs/tables.md.
 
     X may hold numbers of any scale, categories, booleans, dates, times and missing values. y is a class for
@@ -37,7 +36,6 @@ class Classifier(ClassifierMixin, BaseTableEstimator):
     """
 
     _task = "classification"
-    class_weight: dict[Any, float] | str | None = None
 
     @property
     def classes_(self) -> np.ndarray:

@@ -1,18 +1,16 @@
 """Numbers from any table."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
 
 from backpass.estimators.table import BaseTableEstimator
-from backpass.maths.losses import Loss
+from backpass.estimators.table_settings import RegressorSettings
 from backpass.tabular.metrics import r2
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class Regressor(RegressorMixin, BaseTableEstimator):
+class Regressor(RegressorSettings, RegressorMixin, BaseTableEstimator):
     """An ensemble of networks that needs no preparation of the data and no tuning. See docs/tables.md.
 
     X is as for `Classifier`, and y is a number of any scale for each row, or rows x outputs. `loss` is
@@ -26,7 +24,6 @@ class Regressor(RegressorMixin, BaseTableEstimator):
     """
 
     _task = "regression"
-    loss: str | Loss = "squared_error"
 
     def predict(self, X: Any) -> np.ndarray:
         """A number for each row, or rows x outputs."""

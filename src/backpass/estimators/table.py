@@ -2,9 +2,9 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -16,10 +16,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from backpass.engine.examples import is_sparse
 from backpass.errors import require
-from backpass.maths.activations import Activation
+from backpass.estimators.table_settings import TableSettings
 from backpass.maths.losses import regression_loss
 from backpass.storage.parameters import from_plain, to_plain
-from backpass.tables.options import DEFAULTS, GUESSES, DateOrder, DecimalMark, Name, ReadOptions
+from backpass.tables.options import DEFAULTS, GUESSES, ReadOptions
 from backpass.tabular import checkpoint, stored
 from backpass.tabular.dataset import read_dataset
 from backpass.tabular.fit import Run, fit
@@ -45,30 +45,8 @@ def _warning(depth: int = 0) -> Iterator[list[str]]:
         warnings.warn(note, stacklevel=4 + depth)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class BaseTableEstimator(BaseEstimator):
+class BaseTableEstimator(TableSettings, BaseEstimator):
     _task: ClassVar[Task]
-    width: int | None = None
-    depth: int | None = None
-    activation: str | Activation | None = None
-    dropout: float | None = None
-    epochs: int | None = None
-    learning_rate: float | None = None
-    members: int | None = None
-    trials: int = 1
-    time_limit: float | None = None
-    checkpoint: str | os.PathLike[str] | None = None
-    categorical: Sequence[Name] | None = None
-    numeric: Sequence[Name] | None = None
-    drop: Sequence[Name] | None = None
-    keep_case: Sequence[Name] | None = None
-    missing: Sequence[str | float] | None = None
-    not_missing: Sequence[str | float] | None = None
-    decimal: DecimalMark | None = None
-    date_order: DateOrder | None = None
-    random_state: Any = None
-    n_jobs: int | None = None
-    verbose: bool = False
 
     def _checked(self, y: Any) -> Any:
         """A y that is given as values, after the checks that scikit-learn expects."""

@@ -85,7 +85,7 @@ def in_cost() -> Iterator[Mistake]:
 
 
 def _log10_of_e(s: Step) -> float:
-    return np.log10(np.e) if isinstance(s.p.architecture.loss, CrossEntropy) else 1.0
+    return 1 / np.log(10) if isinstance(s.p.architecture.loss, CrossEntropy) else 1.0
 
 
 def in_slope() -> Iterator[Mistake]:
