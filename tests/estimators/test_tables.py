@@ -51,6 +51,7 @@ def test_targets_of_any_scale_are_learned(size, offset):
 
 
 @pytest.mark.parametrize("extra", [lambda n: 1.7e9 + 3607.0 * np.arange(n), np.arange])
+@pytest.mark.filterwarnings("ignore:.*unlike its training")
 def test_a_unix_time_or_a_row_number_does_no_harm(extra):
     column = extra(len(X) + len(NEW_X))
     model = Classifier(random_state=0).fit(np.c_[column[: len(X)], X], number > 0)
@@ -102,7 +103,8 @@ def test_columns_are_matched_by_name():
     shuffled = frame.iloc[:, ::-1].assign(extra="x").drop(columns=["id", "same"])
     assert np.array_equal(model.predict(shuffled), model.predict(frame))
     assert np.array_equal(model.predict(frame.iloc[7:8]), model.predict(frame)[7:8])
-    assert np.isfinite(model.predict(frame.assign(town="Kyiv", age=1e300))).all()
+    with pytest.warns(UserWarning, match="unlike its training"):
+        assert np.isfinite(model.predict(frame.assign(town="Kyiv", age=1e300))).all()
     with pytest.raises(InputError, match='needs the column "age"'):
         model.predict(frame.drop(columns="age"))
 
@@ -301,7 +303,8 @@ def test_a_row_unlike_any_in_training_gets_a_prediction_near_the_targets():
     for member in model.model_.members:
         member.weights.W[-1][:] *= 30
     far, margin = 50 * NEW_X[:200], np.ptp(product) / 2
-    predicted, parts = model.predict(far), model.attribute(far)
+    with pytest.warns(UserWarning, match="unlike its training"):
+        predicted, parts = model.predict(far), model.attribute(far)
     assert (predicted.min(), predicted.max()) == pytest.approx(
         (product.min() - margin, product.max() + margin)
     )

@@ -56,6 +56,11 @@ def test_columns_without_names_are_numbered_and_matched_by_position():
     assert lists(typed(rows, known)) == {"x": [1.5, None], "c": ["a", "b"]}
 
 
+def test_a_sparse_pandas_column_is_read_as_its_dense_values():
+    column = pd.arrays.SparseArray([0, 2.5, np.nan], fill_value=0)
+    assert lists(from_frame(pd.DataFrame({"x": column}))) == {"x": [0, 2.5, None]}
+
+
 def test_a_float32_array_is_not_copied():
     array = np.random.default_rng(0).random((50, 4), np.float32)
     assert all(np.shares_memory(values, array) for values in from_frame(array).values.values())

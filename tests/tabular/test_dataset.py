@@ -150,3 +150,9 @@ def test_a_unit_is_learned_from_and_exported():
         None, {"use": size, "use unit": unit.astype(object)}
     )
     assert exported == pytest.approx(model.predict(frame), rel=1e-5)
+
+
+def test_parameters_that_name_columns_are_saved_however_they_are_listed():
+    frame = pd.DataFrame({"x": np.arange(40.0) % 7, "code": np.arange(40) % 3})
+    Regressor(**QUICK, categorical=frame.columns[1:], missing=[-999]).fit(frame, frame.x).save("m")
+    assert backpass.load("m").get_params().items() >= {"categorical": ["code"], "missing": [-999]}.items()
