@@ -1,7 +1,7 @@
 """A column of numbers: its form, and the reading of each cell by that form."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from msgspec import Struct
@@ -188,11 +188,17 @@ def _cast(cells: Cells, mark: DecimalMark) -> np.ndarray | None:
     if not first or not all(text.lstrip("+-").replace(mark, "")[:1].isdecimal() for text in first):
         return None
     text = cells.column if mark == "." else cells.column.str.replace_many([".", ","], ["x", "."])
-    if not cells.all_read(parsed := text.cast(float, strict=False)):
-        parsed = text.str.strip_chars().cast(float, strict=False)
-        if not cells.all_read(parsed):
-            return None
-    return parsed.to_numpy()
+    is_read = cells.all_read(parsed := _as_floats(text))
+    if is_read or cells.all_read(parsed := _as_floats(text.str.strip_chars())):
+        return parsed.to_numpy()
+    return None
+
+
+def _as_floats(text: Any) -> Any:
+    """Null where polars finds no number. Only a query takes a Series's pieces side by side."""
+    if text.n_chunks() == 1:
+        return text.cast(float, strict=False)
+    return text.to_frame().lazy().cast(float, strict=False).collect(engine="streaming").to_series()
 
 
 def _unmarked(values: np.ndarray, cells: Cells) -> np.ndarray:
