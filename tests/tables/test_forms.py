@@ -26,7 +26,7 @@ def moment(*parts):
     ],
 )
 def test_spellings_of_numbers_give_the_same_values(tmp_path, cells):
-    assert column(tmp_path, [*cells, "?", "n/a", "-", "#DIV/0!", " "])[1] == [1234.5, -2] + [None] * 5
+    assert column(tmp_path, [*cells, "?", "n/a", "--", "#DIV/0!", " "])[1] == [1234.5, -2] + [None] * 5
 
 
 def test_the_rest_of_the_file_settles_a_mark_before_three_digits(tmp_path):
@@ -112,12 +112,10 @@ def test_a_date_that_does_not_fit_the_others_is_refused(tmp_path, stray):
 
 
 def test_a_stored_date_is_read_from_a_spreadsheets_number(tmp_path):
-    assert (
-        column(tmp_path, ["45322", "20240131"], Schema((Column("v", Date()),)))[1]
-        == [moment(2024, 1, 31)] * 2
-    )
+    stored = Schema((Column("v", Date()),))
+    assert column(tmp_path, ["45322", "20240131"], stored)[1] == [moment(2024, 1, 31)] * 2
     with pytest.raises(InputError, match="not a date"):
-        column(tmp_path, ["2024"], Schema((Column("v", Date()),)))
+        column(tmp_path, ["731"], stored)
 
 
 @pytest.mark.parametrize(
@@ -125,6 +123,8 @@ def test_a_stored_date_is_read_from_a_spreadsheets_number(tmp_path):
     [
         ([" $16,185.00 ", " $(4,533.75)", " $-   ", "($2.50)", "$ -"], [16185, -4533.75, 0, -2.5, 0]),
         (["1.234,50 €", "(2,50) €", "- €"], [1234.5, -2.5, 0]),
+        ([" 1,200.00 ", " (4,533.75)", " -   "], [1200, -4533.75, 0]),
+        (["1,200.00", "-4,533.75", "-"], [1200, -4533.75, None]),
         (["0"] * 9 + ["$4.99"], [0] * 9 + [4.99]),
         (["0"] * 9 + ["4.5 kg"], [0] * 9 + [4.5]),
         (["19M", "201k", "8.5M", "950"], [19e6, 201e3, 8.5e6, 950]),

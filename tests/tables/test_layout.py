@@ -103,3 +103,8 @@ def test_flags_override_the_layout(tmp_path):
 
 def test_a_named_column_without_values_is_kept_and_not_used(tmp_path):
     assert kinds(read(tmp_path, "a,b,c\n1,,2\n3,,5\n")) == ["number", "text", "number"]
+
+
+def test_a_header_that_comes_again_among_words_is_still_the_header(tmp_path):
+    table = read(tmp_path, "cap,smell\nflat,none\nbell,foul\n" * 2)
+    assert lists(table) == {"cap": ["flat", "bell"] * 2, "smell": ["none", "foul"] * 2}

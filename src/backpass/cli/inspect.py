@@ -76,9 +76,8 @@ def _print_model(result: dict[str, Any]) -> None:
         lines.append(("target", target if isinstance(target, str) else ", ".join(target)))
     if classes := result.get("classes"):
         listed = ", ".join(_short(str(label)) for label in classes[:MAX_CLASSES_SHOWN])
-        lines.append(
-            ("classes", f"{len(classes):,}: {listed}" + ", ..." * (len(classes) > MAX_CLASSES_SHOWN))
-        )
+        more = ", ..." * (len(classes) > MAX_CLASSES_SHOWN)
+        lines.append(("classes", f"{len(classes):,}: {listed}{more}"))
     lines += [("loss", result["loss"]), ("parameters", f"{result['parameters']:,}")]
     for number, network in enumerate(result["networks"], 1):
         layers = "-".join(map(str, network["sizes"]))

@@ -69,9 +69,8 @@ def _bare_spec(path: Path, record: model_file.Record, data: Path, row: int, targ
     )
     labels = Labels(targets, "classification" if has_classes else "regression", classes)
     Y, chosen = labels.Y(table), _chosen(row, labels.are_in(table), data)
-    return spec_for(
-        weights, np.column_stack(features)[chosen], Y[chosen].ravel() if len(targets) == 1 else Y[chosen]
-    )
+    X = np.column_stack(features)[chosen]
+    return spec_for(weights, X, Y[chosen].ravel() if len(targets) == 1 else Y[chosen])
 
 
 def _chosen(row: int, usable: np.ndarray, data: Path) -> slice:

@@ -1,7 +1,7 @@
 """The arguments of the commands that read a table, among them the flags that override each guess about it."""
 
-import inspect
 from collections.abc import Callable, Mapping, Sequence
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -42,17 +42,13 @@ def with_flags(*, guessing: bool) -> Callable[[Any], Any]:
     """Give a command the flags, which reach it as `**flags`."""
 
     def decorate(command: Any) -> Any:
-        *parameters, _ = inspect.signature(command).parameters.values()
+        *parameters, _ = signature(command).parameters.values()
         for name, (kind, flag, placeholder, text) in FLAGS.items():
             if guessing or name not in SETTLED:
                 option = typer.Option(flag, metavar=placeholder, help=text, show_default=False)
-                command.__annotations__[name] = annotation = Annotated[kind | None, option]
-                parameters.append(
-                    inspect.Parameter(
-                        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
-                    )
-                )
-        command.__signature__ = inspect.Signature(parameters)
+                command.__annotations__[name] = typed = Annotated[kind | None, option]
+                parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=typed))
+        command.__signature__ = Signature(parameters)
         return command
 
     return decorate
@@ -79,9 +75,7 @@ def inputs(files: Sequence[str]) -> dict[str, str]:
     from backpass.tables.files.parts import paths_of
 
     paths = [path for file in files for path in paths_of(file)]
-    return {
-        f"part {number} of FILE" if len(paths) > 1 else "FILE": path for number, path in enumerate(paths, 1)
-    }
+    return {f"part {n} of FILE" if len(paths) > 1 else "FILE": path for n, path in enumerate(paths, 1)}
 
 
 def name_of(files: Sequence[str]) -> str:

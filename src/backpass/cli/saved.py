@@ -39,11 +39,7 @@ def predicted_columns(model: TableModel, P: np.ndarray) -> dict[str, Any]:
         return dict(zip(names if len(names) > 1 else ["prediction"], P.T, strict=True))
     labels = target.names if target.task == "multilabel" and target.names else target.classes.tolist()
     # The networks compute in float32, so further digits would be noise.
-    probabilities = {
-        f"probability_{label}": p for label, p in zip(labels, P.T.astype(np.float32), strict=True)
-    }
+    probabilities = {f"probability_{x}": p for x, p in zip(labels, P.T.astype(np.float32), strict=True)}
     if target.task == "multilabel":
-        return {
-            f"prediction_{label}": 1 * (p > 0.5) for label, p in zip(labels, P.T, strict=True)
-        } | probabilities
+        return {f"prediction_{x}": 1 * (p > 0.5) for x, p in zip(labels, P.T, strict=True)} | probabilities
     return {"prediction": target.classes[P.argmax(axis=1)]} | probabilities

@@ -61,11 +61,6 @@ class BaseMLP(WithEpochs):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = mlp_settings.CONSTRAINTS
     _better_choice: ClassVar[str]
 
-    def _remember(self, parameters: dict[str, Any]) -> None:
-        self.__dict__.update(
-            {name: value for name, value in parameters.items() if name not in ("self", "__class__")}
-        )
-
     @abstractmethod
     def _targets(self, y: Any, classes: Any, fresh: bool, incremental: bool) -> tuple[np.ndarray, int, str]:
         """Y as the engine takes it, the number of outputs, and their activation."""

@@ -15,8 +15,8 @@ from backpass.engine.predictor import NAN_OUTPUT
 from backpass.engine.weights import PRECISIONS
 from backpass.errors import InputError, require
 from backpass.estimators.mlp import BaseMLP, has_epochs
-from backpass.estimators.mlp_settings import CONSTRAINTS
-from backpass.maths.activations import Activation, log_softmax, softplus
+from backpass.estimators.mlp_settings import CONSTRAINTS, MLPClassifierSettings
+from backpass.maths.activations import log_softmax, softplus
 from backpass.maths.losses import CrossEntropy, Loss
 from backpass.training.class_weights import class_factors
 
@@ -34,7 +34,7 @@ def _labels(y: Any) -> np.ndarray:
     return unique_labels(y)
 
 
-class MLPClassifier(ClassifierMixin, BaseMLP):
+class MLPClassifier(MLPClassifierSettings, ClassifierMixin, BaseMLP):
     """scikit-learn's `MLPClassifier` on backpass's engine: the same parameters, attributes and numbers.
 
     It adds `n_jobs` (the most threads, which never changes a result), `dropout` (the share of hidden units
@@ -52,38 +52,6 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
     _better_choice = "Classifier"
     _label_form = "column"  # or "dense" or "sparse", for a multilabel y
     classes_: np.ndarray
-
-    def __init__(
-        self,
-        hidden_layer_sizes: Any = (100,),
-        activation: str | Activation = "relu",
-        *,
-        solver: str = "adam",
-        alpha: float = 0.0001,
-        batch_size: int | str = "auto",
-        learning_rate: str = "constant",
-        learning_rate_init: float = 0.001,
-        power_t: float = 0.5,
-        max_iter: int = 200,
-        shuffle: bool = True,
-        random_state: Any = None,
-        tol: float = 0.0001,
-        verbose: bool | int = False,
-        warm_start: bool = False,
-        momentum: float = 0.9,
-        nesterovs_momentum: bool = True,
-        early_stopping: bool = False,
-        validation_fraction: float = 0.1,
-        beta_1: float = 0.9,
-        beta_2: float = 0.999,
-        epsilon: float = 1e-8,
-        n_iter_no_change: float = 10,
-        max_fun: int = 15000,
-        n_jobs: int | None = None,
-        dropout: float = 0.0,
-        class_weight: dict[Any, float] | str | None = None,
-    ) -> None:
-        self._remember(locals())
 
     @available_if(has_epochs)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:

@@ -155,10 +155,8 @@ class WithEpochs(WithWeights):
         trainer = descent and descent.trainer
         if not (trainer and trainer.examples.rows == examples.rows and trainer.turn_to(examples)):
             optimizer = mlp_settings.optimizer(self)
-            shape, kept = (
-                (weights.architecture, weights.dtype, optimizer.slots),
-                descent and descent.parameters,
-            )
+            shape = weights.architecture, weights.dtype, optimizer.slots
+            kept = descent and descent.parameters
             if not (descent and kept and (kept.architecture, kept.dtype, kept.slots) == shape):
                 descent = self._descent = Descent(Parameters(*shape))
             seed = int(random.randint(2**31)) if self.dropout else 0

@@ -10,13 +10,12 @@ from backpass.engine.examples import Examples
 from backpass.engine.trainer import Cost
 from backpass.errors import require
 from backpass.estimators.mlp import BaseMLP, has_epochs
-from backpass.estimators.mlp_settings import CONSTRAINTS
-from backpass.maths.activations import Activation
+from backpass.estimators.mlp_settings import CONSTRAINTS, MLPRegressorSettings
 from backpass.maths.losses import Loss, Poisson, SquaredError, regression_loss
 from backpass.tabular.metrics import r2
 
 
-class MLPRegressor(RegressorMixin, BaseMLP):
+class MLPRegressor(MLPRegressorSettings, RegressorMixin, BaseMLP):
     """scikit-learn's `MLPRegressor` on backpass's engine: the same parameters, attributes and numbers.
 
     It adds `n_jobs` (the most threads, which never changes a result), `dropout` (the share of hidden units
@@ -32,38 +31,6 @@ class MLPRegressor(RegressorMixin, BaseMLP):
 
     _parameter_constraints: ClassVar = CONSTRAINTS | {"loss": [str, Loss]}
     _better_choice = "Regressor"
-
-    def __init__(
-        self,
-        loss: str | Loss = "squared_error",
-        hidden_layer_sizes: Any = (100,),
-        activation: str | Activation = "relu",
-        *,
-        solver: str = "adam",
-        alpha: float = 0.0001,
-        batch_size: int | str = "auto",
-        learning_rate: str = "constant",
-        learning_rate_init: float = 0.001,
-        power_t: float = 0.5,
-        max_iter: int = 200,
-        shuffle: bool = True,
-        random_state: Any = None,
-        tol: float = 0.0001,
-        verbose: bool | int = False,
-        warm_start: bool = False,
-        momentum: float = 0.9,
-        nesterovs_momentum: bool = True,
-        early_stopping: bool = False,
-        validation_fraction: float = 0.1,
-        beta_1: float = 0.9,
-        beta_2: float = 0.999,
-        epsilon: float = 1e-8,
-        n_iter_no_change: float = 10,
-        max_fun: int = 15000,
-        n_jobs: int | None = None,
-        dropout: float = 0.0,
-    ) -> None:
-        self._remember(locals())
 
     @available_if(has_epochs)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

@@ -1,5 +1,6 @@
 """The drop-ins' parameters: what each may be, and what it means to the engine."""
 
+from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any
 
@@ -8,9 +9,52 @@ from sklearn.utils._param_validation import Interval, Options, StrOptions
 
 from backpass.errors import InputError
 from backpass.maths.activations import Activation
+from backpass.maths.losses import Loss
 from backpass.maths.optimizers import SGD, Adam, Optimizer
 
 AUTO_BATCH = 200
+
+
+# These stand apart from scikit-learn's classes, beside which mypy lets a dataclass take any argument.
+@dataclass(kw_only=True, eq=False, repr=False)
+class MLPSettings:
+    solver: str = "adam"
+    alpha: float = 0.0001
+    batch_size: int | str = "auto"
+    learning_rate: str = "constant"
+    learning_rate_init: float = 0.001
+    power_t: float = 0.5
+    max_iter: int = 200
+    shuffle: bool = True
+    random_state: Any = None
+    tol: float = 0.0001
+    verbose: bool | int = False
+    warm_start: bool = False
+    momentum: float = 0.9
+    nesterovs_momentum: bool = True
+    early_stopping: bool = False
+    validation_fraction: float = 0.1
+    beta_1: float = 0.9
+    beta_2: float = 0.999
+    epsilon: float = 1e-8
+    n_iter_no_change: float = 10
+    max_fun: int = 15000
+    n_jobs: int | None = None
+    dropout: float = 0.0
+
+
+@dataclass(eq=False, repr=False)
+class MLPClassifierSettings(MLPSettings):
+    hidden_layer_sizes: Any = (100,)
+    activation: str | Activation = "relu"
+    class_weight: dict[Any, float] | str | None = field(default=None, kw_only=True)
+
+
+@dataclass(eq=False, repr=False)
+class MLPRegressorSettings(MLPSettings):
+    loss: str | Loss = "squared_error"
+    hidden_layer_sizes: Any = (100,)
+    activation: str | Activation = "relu"
 
 
 def _from(low: float, kind: type = Real) -> Interval:

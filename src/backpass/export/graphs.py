@@ -75,21 +75,17 @@ def table_graph(model: TableModel) -> Graph:
     if isinstance(encoding, Encoding):
         forms = {column.name: FORMS[column.kind] for column in encoding.schema.columns}
         forms |= dict.fromkeys(_category_inputs(encoding), FORMS["category"])
-        graph = Graph(
-            {name: (TEXT if form == "category" else np.float64, ()) for name, form in forms.items()}, FLOAT32
-        )
+        types: Any = {name: (TEXT if form == "category" else np.float64, ()) for name, form in forms.items()}
+        graph = Graph(types, FLOAT32)
         graph.notes["inputs"] = forms
         matrix = _matrix(graph, encoding)
     else:
         graph = Graph({"X": (np.float64, [model.width])}, FLOAT32)
         matrix = _tamed(graph.inputs["X"] * encoding.factors)
-    each = [
-        _outputs(weights, piecewise_linear.inputs(matrix, segments.array) if segments else matrix).astype(
-            np.float64
-        )
-        for weights, segments in model.members
-    ]
-    each = list(map(target.bounded, each))
+    each = []
+    for weights, segments in model.members:
+        X = piecewise_linear.inputs(matrix, segments.array) if segments else matrix
+        each.append(target.bounded(_outputs(weights, X).astype(np.float64)))
     P = target.predictions(sum(each[1:], start=each[0]) / len(each))
     if target.classes is None:
         _give_numbers(graph, P, target.outputs, model.usage.flat)
@@ -109,9 +105,8 @@ def _give_classes(graph: Graph, P: Any, classes: np.ndarray, multilabel: bool) -
     if multilabel:
         graph.output("label", (P > 0.5).astype(np.int64), [len(labels)])
     else:
-        graph.output(
-            "label", P.argmax(1).choose(labels.astype(TEXT) if labels.dtype.kind == "U" else labels), ()
-        )
+        labels = labels.astype(TEXT) if labels.dtype.kind == "U" else labels
+        graph.output("label", P.argmax(1).choose(labels), ())
 
 
 def _tamed(z: Any) -> Any:
@@ -124,11 +119,8 @@ def _tamed(z: Any) -> Any:
 
 def _matrix(graph: Graph, encoding: Encoding) -> Any:
     """`Encoding.matrix`, from the graph's inputs."""
-    columns, numbers, blocks = (
-        {column.name: column for column in encoding.schema.columns},
-        encoding.numbers,
-        [],
-    )
+    columns = {column.name: column for column in encoding.schema.columns}
+    numbers, blocks = encoding.numbers, []
     if numbers:
         parts = [_part(graph.inputs[n.column], columns[n.column], n.part)[:, None] for n in numbers]
         x = np.concatenate(parts, axis=1)
@@ -140,9 +132,7 @@ def _matrix(graph: Graph, encoding: Encoding) -> Any:
     named = zip(_category_inputs(encoding), encoding.categories, strict=True)
     codes = [graph.inputs[name].coded(_codes(columns[c.column], c)) for name, c in named]
     blocks += [code.astype(FLOAT32)[:, None] for code in codes]
-    blocks += [
-        code.choose(x.astype(FLOAT32)) for code, x in zip(codes, encoding.means, strict=True) if x.size
-    ]
+    blocks += [c.choose(x.astype(FLOAT32)) for c, x in zip(codes, encoding.means, strict=True) if x.size]
     return np.concatenate(blocks, axis=1)
 
 

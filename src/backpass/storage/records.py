@@ -14,9 +14,8 @@ from backpass.maths.activations import activation
 from backpass.maths.architecture import Architecture
 from backpass.maths.losses import loss
 
-MAX_LABEL_CHARACTERS = (
-    1 << 26
-)  # NumPy pads each label to the longest, so a small file could ask for terabytes
+# NumPy pads each label to the longest, so a small file could ask for terabytes.
+MAX_LABEL_CHARACTERS = 1 << 26
 
 
 def formula_record(formula: Any) -> dict[str, Any]:
@@ -49,9 +48,8 @@ def architecture_from(record: Mapping[str, Any]) -> Architecture:
 
 def weight_arrays(weights: Weights, prefix: str = "") -> dict[str, np.ndarray]:
     """W1, b1, W2, ..., with each W units x inputs as in the equations."""
-    return {f"{prefix}W{l}": W.T for l, W in enumerate(weights.W, 1)} | {
-        f"{prefix}b{l}": b for l, b in enumerate(weights.b, 1)
-    }
+    matrices = {f"{prefix}W{l}": W.T for l, W in enumerate(weights.W, 1)}
+    return matrices | {f"{prefix}b{l}": b for l, b in enumerate(weights.b, 1)}
 
 
 def weights_from(architecture: Architecture, arrays: Mapping[str, np.ndarray], prefix: str = "") -> Weights:

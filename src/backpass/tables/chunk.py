@@ -88,9 +88,8 @@ class Chunk:
                 break
             row -= len(places.numbers)
         file = f"{places.file}: " * bool(places.file)
-        return (
-            f"{file}column {shown(self.source.names[position].strip())}, {places.unit} {places.numbers[row]}"
-        )
+        name = shown(self.source.names[position].strip())
+        return f"{file}column {name}, {places.unit} {places.numbers[row]}"
 
     def fault(self, position: int, misfit: Misfit, *more_ways: Way) -> InputError:
         """The ways out are flags for a file, and changes to the data for a frame."""
@@ -102,9 +101,8 @@ class Chunk:
             advice += ", or " + " or ".join(dict.fromkeys(_IN_A_FRAME[name] for name, _ in ways))
         if not misfit.row and self.source.is_file and not self.source.named:
             advice += ", or --header if this line names the columns"
-        return InputError(
-            f"{self.where(position, misfit.row)}: {shown(misfit.text)} {misfit.cause}: {advice}"
-        )
+        where = self.where(position, misfit.row)
+        return InputError(f"{where}: {shown(misfit.text)} {misfit.cause}: {advice}")
 
 
 def merged(chunks: Sequence[Chunk]) -> Chunk:

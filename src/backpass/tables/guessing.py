@@ -15,11 +15,11 @@ from backpass.tables.kinds.dates import guess_dates
 from backpass.tables.kinds.identifiers import kind_of_words, why_numbers_identify
 from backpass.tables.kinds.missing import ANYWHERE, Markers
 from backpass.tables.kinds.number_guess import guess_numbers, number_form
-from backpass.tables.kinds.numbers import Number
+from backpass.tables.kinds.numbers import Number, evidence
 from backpass.tables.libraries import is_declared_category
 from backpass.tables.matching import find
 from backpass.tables.options import ReadOptions
-from backpass.tables.schema import Column, Schema
+from backpass.tables.schema import Column, Form, Schema
 
 # Beside these, NA is North America or Namibia.
 _PLACES = frozenset(("EU", "EMEA", "APAC", "LATAM", "ZA"))
@@ -39,7 +39,7 @@ def guess(chunk: Chunk, options: ReadOptions, tell: Tell, row_numbers: np.ndarra
     def decide(position: int) -> Column:
         cells, name = Cells.of(chunk, position, markers), source.names[position]
         if position in numeric:
-            return Column(name, number_form(cells, options), markers=markers)
+            return _measures(name, number_form(cells, options), cells)
         is_category = position in categorical or is_declared_category(cells.column)
         is_used = is_category or position in targets
         if not is_used and _is_empty(cells):
@@ -49,7 +49,7 @@ def guess(chunk: Chunk, options: ReadOptions, tell: Tell, row_numbers: np.ndarra
             if isinstance(form, Number) and not is_used:
                 with suppress(Misfit):  # which the reading names, unless another file's form explains it
                     reason = why_numbers_identify(name, form.read(cells), row_numbers)
-            return Column(name, form, None, markers, "id" if reason else None, reason)
+            return replace(_measures(name, form, cells), unused="id" if reason else None, reason=reason)
         return _words(chunk, cells, position in cased, is_used, tell)
 
     columns = {}
@@ -76,12 +76,20 @@ def _is_empty(cells: Cells) -> bool:
     return not is_present(cells.typed[:1]).any() and not is_present(cells.typed).any()
 
 
+def _measures(name: str, form: Form, cells: Cells) -> Column:
+    """Where losses stand in brackets, as in accounts, a dash is 0 and not a missing value."""
+    markers = cells.markers
+    if isinstance(form, Number) and cells.typed is None:
+        is_accounting = "(" in "".join(evidence(cells, form.decimal or ".").levels)
+        markers = markers._replace(not_missing=markers.not_missing + ("-",) * is_accounting)
+    return Column(name, form, markers=markers)
+
+
 def _words(chunk: Chunk, cells: Cells, cased: bool, is_used: bool, tell: Tell) -> Column:
     name, levels, markers = chunk.source.names[cells.position], cells.text.levels, cells.markers
     is_place = len(levels) < 300 and "NA" in levels and not _PLACES.isdisjoint(levels)
-    is_y = (
-        is_used and cells.position >= len(chunk.columns) - chunk.source.attached
-    )  # whose labels are all real
+    is_attached = cells.position >= len(chunk.columns) - chunk.source.attached
+    is_y = is_used and is_attached  # whose labels are all real
     if real := sorted(ANYWHERE.intersection(map(str.strip, levels))) if is_y else ["NA"] * is_place:
         markers = markers._replace(not_missing=(*markers.not_missing, *real))
         cells = Cells.of(chunk, cells.position, markers)

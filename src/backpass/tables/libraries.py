@@ -82,9 +82,8 @@ def _of_pandas(array: Any) -> Values:
     if kind == "f":
         return array.to_numpy(np.float32 if dtype.itemsize == 4 else np.float64, na_value=np.nan)
     if kind in "biu":
-        return _masked(
-            array.to_numpy(f"{kind}{dtype.itemsize}", na_value=False if kind == "b" else 0), array.isna()
-        )
+        filled = array.to_numpy(f"{kind}{dtype.itemsize}", na_value=False if kind == "b" else 0)
+        return _masked(filled, array.isna())
     if kind in "Mm" and hasattr(dtype, "pyarrow_dtype"):
         return native(array.__arrow_array__())
     if kind in "Mm":

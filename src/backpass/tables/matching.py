@@ -67,10 +67,7 @@ def match(source: Source, schema: Schema) -> list[int]:
         if labels == sorted(labels) and _kept_positions(source, schema):
             return _by_position(source, schema)
         if 0 in labels:  # pandas counts from 0
-            names = [
-                name if c.position is None else str(c.position)
-                for name, c in zip(names, schema.columns, strict=True)
-            ]
+            names = [c.name if c.position is None else str(c.position) for c in schema.columns]
     found = positions_of(source.names, names) if source.named else [None]
     if None not in found:
         return [position for position in found if position is not None]
@@ -130,7 +127,6 @@ def aligned(chunks: Sequence[Chunk], dropped: Sequence[Name]) -> Chunk:
             if place is None and position not in optional:
                 file, name = chunk.places[0].file, shown(names[position])
                 raise InputError(f"{file} lacks the column {name}, which another part has")
-        parts.append(
-            Chunk(source, [nothing if p is None else chunk.columns[p] for p in places], chunk.places)
-        )
+        columns = [nothing if place is None else chunk.columns[place] for place in places]
+        parts.append(Chunk(source, columns, chunk.places))
     return merged(parts)

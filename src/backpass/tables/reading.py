@@ -53,13 +53,9 @@ class Reader:
             if isinstance(form, Number) and column.has_units:
                 units[column.name] = form.read_units(cells)
             if isinstance(form, Date) and form.ignores_zone(cells):
-                self._tell(
-                    f"column {shown(cells.name)} is read by its own clock, as training had no time zone"
-                )
+                self._tell(f"column {shown(cells.name)} is read by its own clock, as training had no zone")
         if source.is_file and schema.named != source.named:
-            self._tell(
-                "columns are matched by position, as only one of this file and the model's had a header"
-            )
+            self._tell("columns are matched by position, as either this file or the model's had no header")
         kept = find(source, self._options.verbatim)
         verbatim = {source.names[position]: _as_written(chunk, position) for position in kept}
         return Table(schema.columns, values, chunk.rows, units, verbatim)
@@ -83,9 +79,8 @@ class Reader:
         if alike and alike != [chunk]:
             witness = merged(alike)
             try:
-                form = (
-                    stored.adapted(Cells.of(witness, cells.position, cells.markers), self._options) or stored
-                )
+                form = stored.adapted(Cells.of(witness, cells.position, cells.markers), self._options)
+                form = form or stored
             except Misfit as misfit:
                 raise witness.fault(cells.position, misfit) from None
         if form != stored and not self._is_training and (how := form.difference(stored)):  # type: ignore[arg-type]
@@ -102,10 +97,8 @@ class Reader:
             if marker is None or marker in numeric_markers(column.markers.not_missing):
                 continue
             if not are_classes or is_nines(marker):
-                chunk, held = next(
-                    (c, x == marker) for c, x in zip(chunks, parts, strict=True) if marker in x
-                )
-                raise self._stand_in(chunk, self._positions(chunk)[place], held, marker)
+                chunk, values = next(pair for pair in zip(chunks, parts, strict=True) if marker in pair[1])
+                raise self._stand_in(chunk, self._positions(chunk)[place], values == marker, marker)
 
     def _stand_in(self, chunk: Chunk, position: int, held: np.ndarray, marker: float) -> InputError:
         text = str(marker).removesuffix(".0")
@@ -131,6 +124,5 @@ def _as_told(column: Column, options: ReadOptions) -> Column:
 def _as_written(chunk: Chunk, position: int) -> Any:
     """A column in its own type, or else as its text."""
     column = chunk.columns[position]
-    return (
-        column if is_a(column, "polars", "Series") else Cells.of(chunk, position, Markers()).text.as_objects()
-    )
+    is_typed = is_a(column, "polars", "Series")
+    return column if is_typed else Cells.of(chunk, position, Markers()).text.as_objects()

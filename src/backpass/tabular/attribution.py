@@ -120,11 +120,8 @@ def _typical_row(encoding: Encoding) -> tuple[Table, dict[str, Any]]:
         require(is_written, f"the typical {name!r} is not in the years 1 to 9999: give a baseline row")
         values[name], shown[name] = np.array([value]), [value]
         if column.kind != "number":
-            shown[name] = [
-                cell(column.kind, value) + " 00:00" * (value % DAY == 0) + "Z"
-                if getattr(column.form, "zone", "")
-                else cell(column.kind, value)
-            ]
+            zone = " 00:00Z" if value % DAY == 0 else "Z"
+            shown[name] = [cell(column.kind, value) + (zone if getattr(column.form, "zone", "") else "")]
         if column.has_units:
             units[name] = words
             shown[name] = [with_unit(value, level) if level else value]
@@ -144,9 +141,7 @@ def _integrated(
     parts = np.zeros((len(X), owner.shape[1]))
     for steps in STEPS:
         chunks = np.array_split(rows, len(rows) * steps // CHUNK_POINTS + 1)
-        t.dZ[1] = np.hstack(
-            [_mean_dZ(equations, t, Z0, Z1[:, chunk], units[chunk], steps) for chunk in chunks]
-        )
+        t.dZ[1] = np.hstack([_mean_dZ(equations, t, Z0, Z1[:, i], units[i], steps) for i in chunks])
         parts[rows] = (equations.dA(t, 0).T * (X[rows] - origin)) @ owner
         gap, size = change - parts.sum(axis=1), np.abs(parts).sum(axis=1)
         rows = np.flatnonzero(np.abs(gap) > TOLERANCE * size + NEGLIGIBLE)

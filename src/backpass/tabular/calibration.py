@@ -66,9 +66,8 @@ class Calibration:
 
     def _losses(self, architecture: Architecture, Z: np.ndarray, rows: np.ndarray) -> float:
         losses = row_losses(architecture, Z, self.sample.Y[rows])
-        return float(
-            np.average(losses, weights=None if self.sample.weights is None else self.sample.weights[rows])
-        )
+        weights = self.sample.weights
+        return float(np.average(losses, weights=None if weights is None else weights[rows]))
 
     def loss(self, architecture: Architecture, outputs: Outputs) -> float:
         """The mean over the rows, and infinite in place of NaN."""

@@ -68,9 +68,8 @@ class Checkpoint:
     def restore(self, members: Mapping[tuple[int, int], Member]) -> None:
         for key, member in members.items():
             path = self._path(key)
-            member.restore(
-                self._ranks.first(self._read(path) if not self._ranks.rank and path.exists() else {})
-            )
+            is_mine = not self._ranks.rank and path.exists()
+            member.restore(self._ranks.first(self._read(path) if is_mine else {}))
 
     def offer(self, members: Mapping[tuple[int, int], Member], is_last: bool) -> None:
         """Save the members if it is time to."""

@@ -108,12 +108,8 @@ def classes_of(rows: Counter[Any], column: Column, cells: Cells) -> tuple[np.nda
             spelling = {level_key(level, cased=True): level for level in by_rows}
             labels = [spelling.get(label, label) for label in labels]
         classes = np.array(labels, object if column.kind == "category" else float)
-    if (
-        source.is_file
-        and classes.dtype.kind == "f"
-        and not (classes % 1).any()
-        and abs(classes).max() <= 2**53
-    ):
+    is_whole = classes.dtype.kind == "f" and not (classes % 1).any() and abs(classes).max() <= 2**53
+    if is_whole and source.is_file:
         classes = classes.astype(np.int64)
     order = np.argsort(classes, kind="stable")
     return classes[order], counts[order]

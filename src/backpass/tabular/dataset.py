@@ -122,11 +122,8 @@ def _guess(labelled: Labelled, sample: Sample, task: Task | None) -> tuple[Schem
     task = "multilabel" if task == "classification" and len(targets) > 1 else task
     is_number = cells.typed is not None and cells.typed.dtype.kind != "M"
     is_text = task == "classification" and not is_number and not cells.source.is_file
-    numeric = [
-        *stream.options.numeric,
-        *filter(None, [weights]),
-        *targets * (task in ("regression", "multilabel")),
-    ]
+    numeric = [*stream.options.numeric, *filter(None, [weights])]
+    numeric += targets if task in ("regression", "multilabel") else []
     categorical = [*stream.options.categorical, *targets * is_text]
     stream.options = replace(stream.options, targets=targets, numeric=numeric, categorical=categorical)
     schema = stream.guess(sample)
@@ -138,15 +135,11 @@ def _guess(labelled: Labelled, sample: Sample, task: Task | None) -> tuple[Schem
         if len(targets) > 1:
             return _guess(labelled, sample, task)
     is_spelt = task == "classification" and columns[0].kind == "number" and cells.typed is None
-    if (
-        is_spelt
-        and len(cells.text.levels) <= MAX_CLASSES
-        and (form := category_form(cells, False, lambda _: None)).cased
-    ):
+    is_few = is_spelt and len(cells.text.levels) <= MAX_CLASSES
+    if is_few and (form := category_form(cells, False, lambda _: None)).cased:
         columns = [structs.replace(columns[0], form=form)]  # 3.1 and 3.10 are two classes
-    return schema.plus(columns), Labels(
-        tuple(columns), task, np.arange(len(columns)) if task == "multilabel" else None
-    )
+    classes = np.arange(len(columns)) if task == "multilabel" else None
+    return schema.plus(columns), Labels(tuple(columns), task, classes)
 
 
 def _omissible(schema: Schema, roles: Roles) -> tuple[tuple[int, ...], ...]:

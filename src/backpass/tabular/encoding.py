@@ -91,9 +91,8 @@ class Encoding:
 
     @cached_property
     def _scales(self) -> np.ndarray:
-        return (
-            np.array([(n.centre, n.spread, n.fill) for n in self.numbers], np.float64).reshape(-1, 3).T.copy()
-        )
+        scales = np.array([(n.centre, n.spread, n.fill) for n in self.numbers], np.float64)
+        return scales.reshape(-1, 3).T.copy()
 
     @cached_property
     def _codes(self) -> list[tuple[bool, dict[str, int], int]]:
@@ -123,9 +122,8 @@ class Encoding:
         ranges = np.array([number.range or (-np.inf, np.inf) for number in self.numbers]).reshape(-1, 2).T
         ends = np.full((2, len(self.origins)), [[-np.inf], [np.inf]], np.float32)
         with np.errstate(all="ignore"):
-            ends[:, : len(self.numbers)] = np.arcsinh(
-                (2 * ranges - ranges[::-1] - self._scales[0]) / self._scales[1]
-            )
+            widened, (centre, spread, _) = 2 * ranges - ranges[::-1], self._scales
+            ends[:, : len(self.numbers)] = np.arcsinh((widened - centre) / spread)
         codes = [place for place, (_, kind) in enumerate(self.origins) if kind == "code"]
         ends[0, codes] = 0
         numbers = {place: number for place, number in enumerate(self.numbers) if number.part == "value"}
@@ -173,11 +171,8 @@ class Encoding:
                 x = np.where(missing, fill, x)
             with np.errstate(over="ignore"):
                 z = (x - centre) / spread
-            np.arcsinh(
-                np.minimum(np.maximum(z, -FARTHEST, out=z), FARTHEST, out=z),
-                out=out[part, :count],
-                dtype=np.float32,
-            )
+            np.minimum(np.maximum(z, -FARTHEST, out=z), FARTHEST, out=z)
+            np.arcsinh(z, out=out[part, :count], dtype=np.float32)
             if self._flagged:
                 out[part, count : count + len(self._flagged)] = missing[:, self._flagged]
         return out

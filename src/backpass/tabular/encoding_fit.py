@@ -32,9 +32,8 @@ def _number(name: str, part: Any, x: np.ndarray, sample: slice) -> Scaling | Non
         if sample.step != 1:  # the sample may have missed a rare value
             return _number(name, part, x, slice(None, None, 1))
         value = float(present[0]) if len(present) else 0.0
-        return (
-            Scaling(name, part, value, abs(value) or 1.0, value, True) if flagged and len(present) else None
-        )
+        varies = flagged and len(present)  # between a value and none
+        return Scaling(name, part, value, abs(value) or 1.0, value, True) if varies else None
     lowest, low, median, high = (float(present[int(q * (len(present) - 1))]) for q in (0, 0.25, 0.5, 0.75))
     centre = lowest if present[int(FLOOR_SHARE * len(present))] == lowest else median
     distances = np.abs(present[present != centre] / 2 - centre / 2)

@@ -65,9 +65,8 @@ class Features:
         if len(numbers) > MAX_BINNED:
             strongest = numbers[np.argsort(-strengths[numbers], kind="stable")[:MAX_OUTSTANDING]]
             numbers = strongest[strengths[strongest] > OUTSTANDING * np.median(strengths[numbers])]
-        bins, steps = (
-            min(count, MAX_BINS // max(1, len(numbers))) for count in (style.bins, style.thresholds)
-        )
+        most = MAX_BINS // max(1, len(numbers))
+        bins, steps = min(style.bins, most), min(style.thresholds, most)
         kinds = [VALUE] * len(parts)
         for column in numbers.tolist():
             screen, shift = self._screens[column], random.uniform(0.25, 0.75)

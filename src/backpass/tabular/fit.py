@@ -111,9 +111,8 @@ def _block(rows: Rows, target: Target, parts: np.ndarray) -> Block:
 
 def _held_out(given: Selection, encoded: Rows, members: list[Trained], rows: np.ndarray, P: Any) -> HeldOut:
     """`encoded` has the training rows and then any validation rows, and `rows` are places in it."""
-    training, table = (
-        x.X if isinstance(x.X, Table) else None for x in (given.rows, given.validation or given.rows)
-    )
+    sources = given.rows.X, (given.validation or given.rows).X
+    training, table = (X if isinstance(X, Table) else None for X in sources)
     first = len(given.rows.Y) if given.validation else 0
     matrix, judges = encoded.X[first:], np.column_stack([np.isin(rows, m.validation) for m in members])
     Y, weights = encoded.Y[rows], encoded.weights[rows]

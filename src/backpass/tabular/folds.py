@@ -55,9 +55,8 @@ def deal(
         # Neighbours go to different folds, so that a class of two rows is never wholly held out.
         parts[spread] = np.r_[0:count:2, 1:count:2, [SPARE] * (slots - count)][np.arange(rows) % slots]
         return parts
-    _, units, sizes = np.unique(
-        np.asarray(times if groups is None else groups), return_inverse=True, return_counts=True
-    )
+    keys = np.asarray(times if groups is None else groups)
+    _, units, sizes = np.unique(keys, return_inverse=True, return_counts=True)
     what = "distinct times to split by" if groups is None else "groups"
     require(len(sizes) >= MIN_UNITS, f"training needs at least {MIN_UNITS} {what}, and has {len(sizes)}")
     if times is None:
@@ -73,9 +72,8 @@ def deal(
         done = ends[start - 1] if start else 0
         share = (rows - done) / (count - part)
         wanted = done + (share if times is not None else min(share, MAX_PART_ROWS))
-        stop = int(
-            np.clip(np.searchsorted(ends, wanted, "right"), start + 1, len(sizes) - (count - part - 1))
-        )
+        latest_stop = len(sizes) - (count - part - 1)
+        stop = int(np.clip(np.searchsorted(ends, wanted, "right"), start + 1, latest_stop))
         part_of[order[start:stop]], start = part, stop
     return part_of[units]
 

@@ -31,10 +31,8 @@ class HeldOut:
     def of(cls, model: TableModel, rows: Rows, n_jobs: int | None) -> "HeldOut":
         """New rows, which all the members judge."""
         table, matrix = rows.X if isinstance(rows.X, Table) else None, model.encoding.matrix(rows.X)
-        predicted, judges = (
-            model.predict_encoded(matrix, n_jobs),
-            np.ones((len(rows.Y), len(model.members)), bool),
-        )
+        predicted = model.predict_encoded(matrix, n_jobs)
+        judges = np.ones((len(rows.Y), len(model.members)), bool)
         return cls(table, matrix, np.arange(len(rows.Y)), rows.Y, rows.weights, predicted, judges)
 
 

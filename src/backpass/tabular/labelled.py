@@ -47,11 +47,9 @@ class Labelled:
         """X is what a `Stream` takes, or a sparse matrix. `features` are a model's, if one is to read it."""
         X = as_dense(X, "X") if features else X
         self.sparse, self._ranks, self._floor = sparse_rows(X, "X") if is_sparse(X) else None, ranks, -np.inf
-        data = (
-            X
-            if self.sparse is None
-            else Chunk(Source(()), [], (Places("", "row", range(1, X.shape[0] + 1)),))
-        )
+        data = X
+        if self.sparse is not None:  # the stream then holds only what is attached
+            data = Chunk(Source(()), [], (Places("", "row", range(1, X.shape[0] + 1)),))
         options = replace(options, targets=target_names(X, roles.targets))
         self.stream = cleanup.enter_context(Stream(data, options, tell, features, (ranks.rank, ranks.size)))
         require(self.stream.height != 0, "X has no rows")
@@ -66,18 +64,15 @@ class Labelled:
     def for_model(
         cls, model: TableModel, X: Any, roles: Roles, options: ReadOptions, tell: Tell, cleanup: ExitStack
     ) -> "Labelled":
-        labelled, target = (
-            cls(X if model.schema else summed(X), roles, options, tell, cleanup, model.schema),
-            model.target,
-        )
+        labelled = cls(X if model.schema else summed(X), roles, options, tell, cleanup, model.schema)
+        target = model.target
         floor = -np.inf if target.bounds is None else target.predictions(target.bounds[0])
         return labelled.expect(Labels(target.columns, target.task, target.classes), floor)
 
     def expect(self, trained: Labels, floor: Any) -> "Labelled":
         """Read the targets as training did. One below `floor` may be a stand-in for a missing value."""
-        names = [
-            x if isinstance(x, str) else named(self.stream.first_source, [x])[0] for x in self.roles.targets
-        ]
+        given, stream = self.roles.targets, self.stream
+        names = [x if isinstance(x, str) else named(stream.first_source, [x])[0] for x in given]
         features = {column.name for column in self.schema.columns}
         count = len(trained.columns)
         require(len(names) == count, f"the model predicts {count} target(s), and {len(names)} are given")
@@ -103,9 +98,8 @@ class Labelled:
         if weights and table.rows:
             values = _numbers(table, weights, "numbers")
             is_weightless = places is not None and not values.any()  # which a chunk may be
-            rows = replace(
-                rows, weights=values if is_weightless else row_weights(values, table.rows, _called(weights))
-            )
+            values = values if is_weightless else row_weights(values, table.rows, _called(weights))
+            rows = replace(rows, weights=values)
         if times:
             rows = replace(rows, times=(values := _numbers(table, times, "dates or numbers to split by")))
             gaps = np.isnan(values).sum()
@@ -117,11 +111,7 @@ class Labelled:
     def chunks(self, is_training: bool = False) -> Iterator[Rows]:
         """This rank's share, a chunk at a time. A class that training did not have is -1."""
         stream, first, labelled = self.stream, 0, 0
-        used = [
-            column.name
-            for column in self.schema.columns
-            if not column.unused or column.name in self.roles[1:]
-        ]
+        used = [c.name for c in self.schema.columns if not c.unused or c.name in self.roles[1:]]
         for table in stream.tables(self.schema.only(used), is_training):
             rows = self.rows(table, np.arange(first, first := first + table.rows))
             if (self._floor > rows.Y).any():
@@ -143,11 +133,9 @@ class Labelled:
         drift = Drift(encoding) if isinstance(encoding, Encoding) else None
         for rows in self.chunks():
             for piece in map(rows.where, model.slices(len(rows.Y))):
-                matrix = (
-                    drift.add(encoding.matrix(piece.X), piece.X.values.get)
-                    if drift
-                    else model.encoded(piece.X, tell)
-                )
+                matrix = encoding.matrix(piece.X) if drift else model.encoded(piece.X, tell)
+                if drift:
+                    drift.add(matrix, piece.X.values.get)
                 yield piece, model.predict_encoded(matrix, n_jobs)
         if drift:
             drift.tell(tell)

@@ -34,9 +34,8 @@ def with_level_means(
     for (i, codes), first in zip(large.items(), firsts, strict=True):
         for fold in np.unique(folds):
             inside = folds == fold
-            matrix[inside, first : first + outputs] = _means(codes, Y, weights * ~inside, sizes[i])[
-                codes[inside]
-            ]
+            of_others = _means(codes, Y, weights * ~inside, sizes[i])
+            matrix[inside, first : first + outputs] = of_others[codes[inside]]
     return encoding, matrix
 
 

@@ -43,19 +43,15 @@ def _by_score(scores: np.ndarray, yes: np.ndarray, no: np.ndarray) -> np.ndarray
 
 
 def _area(yes: np.ndarray, no: np.ndarray) -> float | None:
-    return (
-        float((yes * (no.cumsum() - no / 2)).sum() / (yes.sum() * no.sum()))
-        if yes.any() and no.any()
-        else None
-    )
+    pairs = yes.sum() * no.sum()
+    return float((yes * (no.cumsum() - no / 2)).sum() / pairs) if yes.any() and no.any() else None
 
 
 def of_classes(labels: np.ndarray, P: np.ndarray, weights: np.ndarray | None = None) -> Scores:
     """`labels` are columns of P, or -1 for a class that the model does not know."""
     right, mass = P.argmax(axis=1) == labels, np.bincount(labels + 1, weights)
-    recalls = (
-        np.bincount(labels + 1, right * (1.0 if weights is None else weights))[mass > 0] / mass[mass > 0]
-    )
+    found = np.bincount(labels + 1, right * (1.0 if weights is None else weights))
+    recalls = found[mass > 0] / mass[mass > 0]
     of_truth = np.maximum(P[np.arange(len(P)), labels] * (labels >= 0), LEAST_PROBABILITY)
     scores = {
         "accuracy": np.average(right, weights=weights),

@@ -92,9 +92,7 @@ class SharedTrainer(Stepper):
         steps = math.ceil(rows / self._job.batch_rows)
         batches = np.array_split(order, steps) if steps else []
         weights = self.examples.weights
-        masses = np.array(
-            [len(batch) if weights is None else weights[batch].sum() for batch in batches], float
-        )
+        masses = np.array([len(x) if weights is None else weights[x].sum() for x in batches], float)
         totals, loss = self.ranks.add(masses.copy()), np.zeros(1)
         for batch, mass, total in zip(batches, masses.tolist(), totals.tolist(), strict=True):
             if total:

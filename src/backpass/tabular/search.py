@@ -40,9 +40,8 @@ class Search:
         """`folder` is for a checkpoint."""
         self._job, self._calibration, self._on_epoch = job, calibration, on_epoch
         settings = job.recipe.to_record() | {"loss": repr(job.target.loss)}
-        self._checkpoint = (
-            None if folder is None else Checkpoint(folder, job.blocks.digest, settings, job.ranks)
-        )
+        digest = job.blocks.digest
+        self._checkpoint = None if folder is None else Checkpoint(folder, digest, settings, job.ranks)
         self._deadline = time.monotonic() + (job.recipe.time_limit or math.inf)
         self._trained: dict[Key, Trained] = {}
         self._scouted: list[list[float]] = [[], []]  # each trial's loss, by each half
@@ -103,9 +102,8 @@ class Search:
     def _scout(self, trial: int, scouts: int) -> bool:
         members = [self._trained[trial, index] for index in range(scouts)]
         for half, losses in zip(HALVES, self._scouted, strict=True):
-            loss = self._calibration.loss(
-                members[0].weights.architecture, self._calibration.outputs(members, half, half)
-            )
+            outputs = self._calibration.outputs(members, half, half)
+            loss = self._calibration.loss(members[0].weights.architecture, outputs)
             losses.append(loss)
             if sum(other < loss for other in losses) < PROMISING * len(losses):
                 self._promising[half].add(trial)
@@ -140,16 +138,8 @@ class Search:
         rows, total = outputs[0].rows, np.zeros_like(outputs[0].A)
         order, losses = list[int](), []
         while len(order) < min(MAX_KEPT, len(trials)):
-            loss, trial = min(
-                (
-                    self._calibration.loss(
-                        architecture, Outputs(rows, (total + outputs[t].A) / (len(order) + 1))
-                    ),
-                    t,
-                )
-                for t in trials
-                if t not in order
-            )
+            means = ((t, (total + outputs[t].A) / (len(order) + 1)) for t in trials if t not in order)
+            loss, trial = min((self._calibration.loss(architecture, Outputs(rows, A)), t) for t, A in means)
             total += outputs[trial].A
             order.append(trial)
             losses.append(loss)

@@ -44,19 +44,15 @@ class Selection:
             rows = rows.where(rows.weights > 0)
             if self._halves is not None:
                 low, high = self._halves
-                cells = (np.maximum(rows.Y / 2 - high, low - rows.Y / 2) / STRAY_GAP > high - low) & (
-                    high > low
-                )
+                beyond = np.maximum(rows.Y / 2 - high, low - rows.Y / 2)
+                cells = (beyond / STRAY_GAP > high - low) & (high > low)
                 count += int(np.count_nonzero(strays := cells.any(axis=1)))
                 example, rows = max([example, *rows.Y[cells].tolist()], key=abs), rows.where(~strays)
             yield rows
         counts, examples = zip(*self._ranks.gather((count, example)), strict=True)
         if tells and sum(counts):
-            largest = max(examples, key=abs)
-            self._tell(
-                f"left out {sum(counts):,} row(s) whose target, such as {largest:g}, "
-                "lies far from all the others"
-            )
+            which = f"whose target, such as {max(examples, key=abs):g}, lies far from all the others"
+            self._tell(f"left out {sum(counts):,} row(s) {which}")
 
 
 def _class_factors(dataset: Dataset, class_weight: Any) -> np.ndarray | None:

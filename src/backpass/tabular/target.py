@@ -55,9 +55,8 @@ class Target:
         chosen = chosen or SquaredError()
         chosen.check_targets(Exp(), Y.T)
         if isinstance(chosen, Poisson):
-            return cls(
-                task, chosen, mean * size, None, 0 * mean, np.where(mean > 0, mean * size, 1.0)
-            )._around(Y)
+            scale = np.where(mean > 0, mean * size, 1.0)
+            return cls(task, chosen, mean * size, None, 0 * mean, scale)._around(Y)
         spread = np.sqrt(np.average((Y / size - mean) ** 2, axis=0, weights=weights)) * size
         constant = mean * size
         if level := {"absolute_error": 0.5, "quantile": getattr(chosen, "quantile", 0)}.get(chosen.name):
@@ -119,17 +118,13 @@ class Target:
         """From a network's outputs: probabilities, rows x classes, or numbers in the target's units."""
         if self.task == "regression":
             return A * self.scale + self.centre
-        if self.task == "classification":
-            return (
-                np.concatenate([1 - A, A], axis=1) if self.outputs == 1 else A / A.sum(axis=1, keepdims=True)
-            )
-        return A
+        if self.task == "multilabel":
+            return A
+        return np.concatenate([1 - A, A], axis=1) if self.outputs == 1 else A / A.sum(axis=1, keepdims=True)
 
     def scores(self, Y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None) -> Metrics:
         """The usual metrics of some predictions, beside those of the constant."""
         of: Any = {"classification": metrics.of_classes, "multilabel": metrics.of_labels}.get(self.task)
-        of, constant = (
-            of or partial(metrics.of_numbers, loss=self.loss),
-            np.broadcast_to(self.constant, predicted.shape),
-        )
+        of = of or partial(metrics.of_numbers, loss=self.loss)
+        constant = np.broadcast_to(self.constant, predicted.shape)
         return {"rows": len(Y), "model": of(Y, predicted, weights), "baseline": of(Y, constant, weights)}

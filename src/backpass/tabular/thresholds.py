@@ -18,11 +18,8 @@ class Screen:
         if len(self.edges) > CANDIDATES:
             self.edges = self.quantiles(np.linspace(0, 1, CANDIDATES))
         self._ranks = np.searchsorted(self.edges, x).astype(np.int16)
-        groups = (
-            self.quantiles(np.arange(1, GROUPS) / GROUPS)
-            if ordered and len(self.edges) > GROUPS
-            else self.edges
-        )
+        is_fine = ordered and len(self.edges) > GROUPS
+        groups = self.quantiles(np.arange(1, GROUPS) / GROUPS) if is_fine else self.edges
         self._groups = np.searchsorted(groups, x).astype(np.int16)
 
     def quantiles(self, shares: np.ndarray) -> np.ndarray:
@@ -32,9 +29,8 @@ class Screen:
     def _totals(self, places: np.ndarray, wanted: np.ndarray, size: int = 0) -> tuple[np.ndarray, np.ndarray]:
         """The rows at each place, and the sums of their signals."""
         places = places[wanted].astype(np.intp)
-        return np.bincount(places, minlength=size), np.array(
-            [np.bincount(places, y[wanted], size) for y in self._signals]
-        )
+        sums = np.array([np.bincount(places, y[wanted], size) for y in self._signals])
+        return np.bincount(places, minlength=size), sums
 
     def strength(self, wanted: np.ndarray) -> float:
         """1 for a column that may be noise, and more the further apart its groups' means lie."""

@@ -80,9 +80,7 @@ class _Body:
         self.used = [place for place, column in enumerate(self.columns) if any(column)]
         self.measured = []
         for place in self.used:
-            cells = [
-                cell for cell in self.columns[place][:ROWS_THAT_SHOW_A_KIND] if cell not in AMONG_NUMBERS
-            ]
+            cells = [x for x in self.columns[place][:ROWS_THAT_SHOW_A_KIND] if x not in AMONG_NUMBERS]
             if 2 * sum(map(is_value, cells)) > len(cells):
                 self.measured.append(place)
 
@@ -193,12 +191,8 @@ def _header_by_words(records: list[Record], body: _Body) -> int | None:
         after_gap = best is not None and line > records[place - 1].line + 1 and not values
         if score > best_score or (score == best_score and after_gap):
             best, best_score = place, score
-    if (
-        best is not None
-        and sum(body.is_full(row.cells) and not body.evidence(row.cells)[0] for row in records[:best]) > 3
-    ):
-        return None
-    return best
+    data_above = sum(body.is_full(x.cells) and not body.evidence(x.cells)[0] for x in records[: best or 0])
+    return best if data_above <= 3 else None
 
 
 def _is_header(
@@ -206,26 +200,21 @@ def _is_header(
 ) -> bool:
     """Judge a first row when words over values do not settle it."""
     keys = set(map(name_key, cells))
-    if (
-        known
-        and known.named
-        and 2 * sum(name_key(c.name) in keys for c in known.columns) > len(known.columns)
-    ):
+    if known and known.named and _header_by_names([Record(0, cells)], known) is not None:
         return True
     named = (*options.targets, *options.categorical, *options.numeric, *options.drop)
     if any(is_word(name) and name_key(name) in keys for name in map(str, named)):
         return True
     words, values = body.evidence(cells)
     is_count = _counts_up(cells) and not any(_counts_up(row.cells) for row in below[:3]) and bool(below)
-    if (
-        known and not known.named
-    ):  # a data row may count up too, so only the labels that pandas writes will do
+    if known and not known.named:  # a data row may count up too, so only pandas's labels will do
         return words > values or (is_count and _numbers(cells)[:2] == [0, 1] and not _are_small(below))
     if words > values or is_count:
         return True
     if not below:
         return not any(map(is_value, cells))
     fresh = repeated = 0
+    below = [row for row in below if row.cells != cells] or below  # a header may come again
     for place in set(body.used).difference(body.measured):
         column = [row.cells[place] for row in below if place < len(row.cells)]
         if place < len(cells) and cells[place] in column:
@@ -271,8 +260,6 @@ def _is_units(cells: list[str], body: _Body, known: Schema | None) -> bool:
     pairs = zip(cells, body.columns, strict=False)
     if any(cell not in AMONG_NUMBERS and cell in column for cell, column in pairs):
         return False
-    is_labelled = any(
-        cells[place] for place in body.used if place not in body.measured and place < len(cells)
-    )
+    is_labelled = any(cells[p] for p in body.used if p not in body.measured and p < len(cells))
     is_wordy = words > 1 and not (known and is_labelled)
     return is_wordy or any(is_familiar(cell) or _BRACKETED.fullmatch(cell) for cell in cells)

@@ -73,9 +73,7 @@ def _contents(file: IO[bytes]) -> IO[bytes]:
     if _start(stream).startswith(_ZIP):
         archive = zipfile.ZipFile(stream)
         check_expansion(sum(entry.file_size for entry in archive.infolist()), packed_size)
-        names = [
-            name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")
-        ]
+        names = [x for x in archive.namelist() if not x.endswith("/") and not x.startswith("__MACOSX")]
         if not any(name in _WORKBOOK_PARTS for name in names):
             require(len(names) == 1, f"the archive holds {len(names)} files: unpack the one with the table")
             member = archive.open(names[0])

@@ -48,21 +48,17 @@ def paths_of(given: str | os.PathLike[str]) -> list[str]:
     if not is_folder and (os.path.lexists(name) or glob.escape(name) == name):
         return [name]
     pattern = Path(glob.escape(name)) / "*" if is_folder else Path(name)
-    found = [
-        path
-        for path in sorted(glob.glob(str(pattern), recursive=True))  # noqa: PTH207
-        if Path(path).is_file()
-        and (pattern.name.startswith(_HIDDEN) or not Path(path).name.startswith(_HIDDEN))
-    ]
+    hidden = () if pattern.name.startswith(_HIDDEN) else _HIDDEN
+    matches = sorted(glob.glob(str(pattern), recursive=True))  # noqa: PTH207
+    found = [path for path in matches if Path(path).is_file() and not Path(path).name.startswith(hidden)]
     require(found, f"{name}: {'the folder holds no files' if is_folder else 'no file matches this pattern'}")
     return found
 
 
 def is_streamed(data: Any) -> bool:
     """Whether it is a query or a memory map, which may not fit in memory."""
-    return is_a(data, "polars", "LazyFrame") or (
-        isinstance(data, np.memmap) and data.ndim == 2 and data.size > 0
-    )
+    is_mapped = isinstance(data, np.memmap) and data.ndim == 2 and data.size > 0
+    return is_mapped or is_a(data, "polars", "LazyFrame")
 
 
 def parts_of(data: Any, options: ReadOptions, expected: Schema | None, cleanup: ExitStack) -> list["Part"]:
@@ -169,11 +165,9 @@ class FilePart:
             raise InputError(f"{path}: {error.strerror}") from None
 
     def _open(self) -> IO[bytes]:
-        if isinstance(self._file, Path):
-            return self._file.open("rb")
-        return (
-            io.BytesIO(self._file) if isinstance(self._file, bytes) else io.BufferedReader(View(self._file))
-        )
+        if isinstance(file := self._file, Path):
+            return file.open("rb")
+        return io.BytesIO(file) if isinstance(file, bytes) else io.BufferedReader(View(file))
 
     @cached_property
     def _survey(self) -> tuple[str, int]:
@@ -220,10 +214,8 @@ class FilePart:
             elif share[0] == 0:
                 from backpass.tables.files.sheets import sheet_chunk
 
-                yield (
-                    0,
-                    sheet_chunk(b"".join(unpacked(file)), self.label, self._options, self._expected, tell),
-                )
+                contents = b"".join(unpacked(file))
+                yield 0, sheet_chunk(contents, self.label, self._options, self._expected, tell)
 
 
 Part = HeldPart | SlicedPart | FilePart

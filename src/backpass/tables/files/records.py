@@ -146,11 +146,8 @@ def with_separator(data: bytes, options: ReadOptions) -> ReadOptions:
         return options
     if declared := _DECLARED.match(data):  # Excel's own first line
         return replace(options, separator=declared[1].decode())
-    lines = [
-        line
-        for line in islice(lines_of(data), options.skip, (options.skip or 0) + SNIFFED_ROWS)
-        if line.strip()
-    ]
+    first = options.skip or 0
+    lines = list(filter(str.strip, islice(lines_of(data), first, first + SNIFFED_ROWS)))
     rows = [line for line in lines if not line.startswith(("#", "```"))]
     return replace(options, separator=_best_separator(rows or lines, options))
 
@@ -158,11 +155,7 @@ def with_separator(data: bytes, options: ReadOptions) -> ReadOptions:
 def _best_separator(lines: list[str], options: ReadOptions) -> str:
     """The separator that gives rows of one width, and cells that look most like values."""
     absent = next((mark for mark in (",", *SEPARATORS) if not any(mark in line for line in lines)), "\x1f")
-    if (
-        len(lines) > 1
-        and lines[0].strip().isidentifier()
-        and all(is_value(line.strip()) for line in lines[1:])
-    ):
+    if len(lines) > 1 and lines[0].strip().isidentifier() and all(is_value(x.strip()) for x in lines[1:]):
         return absent  # one column, perhaps with decimal commas
     best, best_score, best_rows = absent, 0.0, 0
     for separator in (*SEPARATORS, " "):

@@ -69,9 +69,7 @@ def _write(frames: Iterator[pl.DataFrame], form: str, stream: IO[bytes] | gzip.G
     for number, frame in enumerate(frames):
         if form != "jsonl":
             if not number:
-                header = pl.DataFrame(
-                    [_inert(pl.Series(str(place), [name])) for place, name in enumerate(frame.columns)]
-                )
+                header = pl.DataFrame([_inert(pl.Series(str(i), [x])) for i, x in enumerate(frame.columns)])
                 stream.write(header.write_csv(include_header=False, separator=separator).encode())
             frame = pl.DataFrame([_inert(series) for series in frame])
         for block in frame.iter_slices(ROWS_PER_BLOCK):
@@ -86,9 +84,7 @@ def _write(frames: Iterator[pl.DataFrame], form: str, stream: IO[bytes] | gzip.G
 def _inert(series: pl.Series) -> pl.Series:
     """The column as CSV can hold it, with an apostrophe before text that a spreadsheet would run."""
     if series.dtype.is_nested() or series.dtype in (pl.Binary, pl.Duration, pl.Object):
-        series = pl.Series(
-            series.name, [None if cell is None else str(cell) for cell in series.to_list()], pl.String
-        )
+        series = pl.Series(series.name, [None if x is None else str(x) for x in series.to_list()], pl.String)
     if series.dtype.base_type() not in (pl.String, pl.Categorical, pl.Enum):
         return series
     text = series.cast(pl.String)

@@ -17,14 +17,9 @@ FIRST_YEAR = 1950  # of the hundred that two digits can mean, where nothing says
 _EPOCH = date(1970, 1, 1).toordinal()
 _SPREADSHEET_EPOCH = date(1899, 12, 30).toordinal()
 _SERIAL_DAYS = (10_000, 80_000)  # 1927 to 2119: years and small counts fall outside
-_MONTHS = {
-    spelling: number
-    for number, name in enumerate(
-        "january february march april may june july august september october november december".split(),  # noqa: SIM905
-        start=1,
-    )
-    for spelling in (name, name[:3], name[:4])
-}
+_YEARS = range(1900, 2101)
+_MONTH_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {name[:end]: n for n, name in enumerate(_MONTH_NAMES.split(), 1) for end in (3, 4, None)}
 _FLAGS = re.ASCII | re.IGNORECASE
 _ZONE = r"(?: ?(Z|UTC|GMT))?(?: ?([-+])(\d\d)(?::?([0-5]\d))?)?"
 _CLOCK = re.compile(
@@ -130,7 +125,7 @@ def seconds(values: np.ndarray) -> np.ndarray:
 
 
 def dates_from_numbers(values: np.ndarray) -> np.ndarray:
-    """Dates that were saved as 20240131 or as a spreadsheet's count of days, with NaN for other numbers."""
+    """Dates that were saved as 20240131, 2024 or a spreadsheet's count of days. Other numbers are NaN."""
     distinct, places = np.unique(values, return_inverse=True)
     return np.array([_numbered_day(value) for value in distinct.tolist()], np.float64)[places]
 
@@ -138,6 +133,8 @@ def dates_from_numbers(values: np.ndarray) -> np.ndarray:
 def _numbered_day(value: float) -> float:
     if _SERIAL_DAYS[0] <= value <= _SERIAL_DAYS[1]:
         return round((value + _SPREADSHEET_EPOCH - _EPOCH) * DAY)
+    if value.is_integer() and int(value) in _YEARS:
+        return _midnight(str(int(value)), 1, 1, FIRST_YEAR)
     if 1e7 <= value < 1e8 and value.is_integer():
         return _midnight(str(int(value) // 10_000), int(value) // 100 % 100, int(value) % 100, FIRST_YEAR)
     return np.nan
@@ -161,9 +158,7 @@ def _day(text: str) -> tuple[Day, ...]:
     text = span[1] if (span := _SPAN.fullmatch(text)) else _WEEKDAY.sub("", text)
     if parts := _YEAR_FIRST.fullmatch(text):
         return ((parts[1], int(parts[3] or parts[5]), int(parts[4] or 1)),) * 3
-    if (parts := _YEAR_LAST.fullmatch(text)) and not (
-        parts[2] == "." and len(text) < 8
-    ):  # 1.2.10 is a version
+    if (parts := _YEAR_LAST.fullmatch(text)) and (parts[2] != "." or len(text) >= 8):  # 1.2.10 is a version
         first, _, second, last = parts.groups()
         year_first = (first, int(second), int(last)) if len(first) == len(last) == 2 else _NO_DAY
         return (last, int(second), int(first)), (last, int(first), int(second)), year_first

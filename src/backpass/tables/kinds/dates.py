@@ -207,11 +207,8 @@ def _order(cells: Cells) -> DateOrder | None:
 
 
 def _order_elsewhere(cells: Cells) -> DateOrder | None:
-    texts = (
-        native(x[:: len(x) // 10**5 + 1] if is_polars_text(x) else x)
-        for x in cells.neighbours
-        if x is not cells.column
-    )
+    others = (x for x in cells.neighbours if x is not cells.column)
+    texts = (native(x[:: len(x) // 10**5 + 1] if is_polars_text(x) else x) for x in others)
     lines = "\n".join(level for text in texts if isinstance(text, Categories) for level in text.levels)
     pairs = [(int(first), int(second)) for first, _, second in set(_DAY_AND_MONTH.findall(lines))]
     day_first, month_first = (any(12 < pair[a] <= 31 and pair[1 - a] <= 12 for pair in pairs) for a in (0, 1))

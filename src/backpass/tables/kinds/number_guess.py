@@ -64,9 +64,8 @@ def number_form(cells: Cells, options: ReadOptions) -> Number:
         joined = "".join(text.levels)
         mark = options.decimal or (_decimal_mark(cells, text) if "." in joined or "," in joined else None)
         values, units_read = read = _read(cells, text, mark or ".")
-        form = replace(
-            _with_units(text, read), decimal=mark, grouped=bool(mark and OTHER_MARK[mark] in joined)
-        )
+        is_grouped = bool(mark and OTHER_MARK[mark] in joined)
+        form = replace(_with_units(text, read), decimal=mark, grouped=is_grouped)
         if units_read and not form.units:
             values = values[[not unit for unit in units_read]]
     sizes = np.unique(np.abs(values[np.isfinite(values) & (values != 0)])).tolist() or [0.0]
@@ -74,11 +73,8 @@ def number_form(cells: Cells, options: ReadOptions) -> Number:
 
 
 def _read(cells: Cells, text: Categories, mark: DecimalMark) -> Numerals:
-    return (
-        read_numerals(text.levels, mark)
-        if text is cells.probe and cells.in_bulk
-        else cells.once(numerals, mark)
-    )
+    is_probe = text is cells.probe and cells.in_bulk
+    return read_numerals(text.levels, mark) if is_probe else cells.once(numerals, mark)
 
 
 def _readable(levels: list[str]) -> np.ndarray:
@@ -155,9 +151,8 @@ def _decimal_mark(cells: Cells, text: Categories) -> DecimalMark:
     if points_are_usual and elsewhere != ",":
         return "."
     # 950 beside 1.250 suggests thousands: whoever writes 1.250 for a fraction also writes 950.000.
-    like_thousands = (np.abs(point[~differs]) >= 100).any() and (
-        np.fmax(point, comma)[differs] % 10 == 0
-    ).any()
+    ends_in_zero = np.fmax(point, comma)[differs] % 10 == 0
+    like_thousands = ends_in_zero.any() and (np.abs(point[~differs]) >= 100).any()
     if not like_thousands and (elsewhere or ".") == written:
         return written
     doubtful = np.isin(cells.measures.levels, list(compress(text.levels, differs)))

@@ -90,15 +90,15 @@ class Number(Struct, frozen=True, tag="number", tag_field="kind", forbid_unknown
             known = np.zeros(len(values))
             values, known[unread] = values.copy(), [self._word(text.levels[code]) for code in unread]
             other = OTHER_MARK[mark]
-            is_marked = (
-                np.isnan(cells.once(numerals, other).values[np.isnan(known)]).sum() < np.isnan(known).sum()
-            )
-            refuse_unread(text, known, "number", *[("decimal", other)] * bool(is_marked))
+            is_marked = not np.isnan(cells.once(numerals, other).values[np.isnan(known)]).all()
+            refuse_unread(text, known, "number", *[("decimal", other)] * is_marked)
             values[unread] = known[unread]
         return text.per_row(values, np.nan)
 
     def _word(self, text: str) -> float:
-        """The value of a truth among 0 and 1, or of 36:00 among durations."""
+        """The value of a truth among 0 and 1, of 36:00 among durations, or of a dash that is not missing."""
+        if text == "-":
+            return 0.0
         if self.units == ("s",):
             return read_times([text])[0]
         key = level_key(text)
@@ -125,9 +125,8 @@ class Number(Struct, frozen=True, tag="number", tag_field="kind", forbid_unknown
         firm = sum(self.grouped or own in text.levels[code] for code in turned) if self.decimal else 0
         source = cells.source
         is_backed = (source.decimal or _USUAL_MARK.get(source.separator or "")) == other
-        is_plain = (not firm and (is_backed or (proofs.any() and not self.decimal))) or is_another_form(
-            proofs.sum(), firm, len(ours)
-        )
+        is_unopposed = not firm and (is_backed or (proofs.any() and not self.decimal))
+        is_plain = is_unopposed or is_another_form(proofs.sum(), firm, len(ours))
         return replace(self, decimal=other) if is_plain else self
 
     def _as_fractions(self, cells: Cells) -> "Number | None":
