@@ -6,6 +6,8 @@ from matplotlib.figure import Figure
 from sklearn import metrics
 
 from backpass import InputError, plots
+from backpass.report.drawing import COLOURS
+from backpass.report.findings import Effect
 
 RANDOM = np.random.default_rng(0)
 CLASSES = ["$\\nonsense$", "_b", "<c>"]
@@ -46,3 +48,13 @@ def test_true_probabilities_lie_on_the_diagonal(ax):
 def test_probabilities_of_the_wrong_shape_are_refused(ax):
     with pytest.raises(InputError, match="rows x classes"):
         plots.roc(Y, P[:, 0], CLASSES, ax=ax)
+
+
+def test_a_class_has_one_colour_in_every_plot():
+    y, P = ["a", "b", "c", "c"], [[0.8, 0.1, 0.1], [0.1, 0.8, 0.1], [0.1, 0.8, 0.1], [0.1, 0.1, 0.8]]
+    effect = Effect("x", [1, 2], {"b": np.zeros(2), "c": np.ones(2)}, codes=[1, 2])
+    drawn = [plot(y, P, list("abc"), ax=Figure().add_subplot()) for plot in (plots.roc, plots.precision_recall)]
+    for ax in *drawn, plots.effect(effect, ax=Figure().add_subplot()):
+        legend = ax.get_legend()
+        for text, line in zip(legend.get_texts(), legend.get_lines(), strict=True):
+            assert line.get_color() == COLOURS["abc".index(text.get_text()[0])]

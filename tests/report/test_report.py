@@ -9,8 +9,12 @@ from scipy import sparse
 from sklearn.inspection import permutation_importance
 
 import backpass
+from backpass.report import effects, experiments
+from backpass.tables.frames import from_frame
+from backpass.tabular.held_out import HeldOut
+from backpass.tabular.rows import Rows
 
-pytestmark = pytest.mark.filterwarnings("ignore:left out")
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 SMALL = {"width": 16, "depth": 2, "epochs": 30, "random_state": 0}
 RANDOM = np.random.default_rng(0)
 X, NOISE = RANDOM.normal(size=(900, 4)), RANDOM.normal(size=900)
@@ -31,6 +35,7 @@ def test_importance_and_effects_are_those_of_the_truth():
     slopes = [np.polyfit(effect.values, *effect.curves.values(), 1)[0] for effect in report.effects[:2]]
     assert slopes == pytest.approx([2, 1], abs=0.2)
     assert report.warnings == []
+    assert "trained on many of these rows" in model.report(X[:400], SUM[:400]).warnings[0]
     assert "may differ" in model.report(X[500:], SUM[500:] + 3).warnings[-1]
 
 
@@ -56,6 +61,81 @@ def test_noise_that_was_memorised_is_reported_as_such_and_no_row_is_kept(tmp_pat
     assert "overfit" in said
     assert "gives the target away" not in said
     assert pickle.dumps(model) == pickle.dumps(backpass.Classifier(**model.get_params()).fit(wide, y))
+
+
+def test_an_interval_is_as_wide_as_the_scores_of_fresh_samples_scatter():
+    random = np.random.default_rng(1)
+    model = backpass.Classifier(**SMALL, members=2).fit(X, SUM + 2 * NOISE[::-1] > 0)
+
+    def sample(rows):
+        new = random.normal(size=(rows, 4))
+        return new, 2 * new[:, 0] + new[:, 1] + 2.06 * random.normal(size=rows) > 0
+
+    reports = [model.report(*sample(300)) for _ in range(20)]
+    for name, truth in model.report(*sample(30_000)).scores["model"].items():
+        low, high = np.transpose([report.intervals[name] for report in reports])
+        assert np.mean((low < truth) & (truth < high)) >= 0.8
+        assert np.mean(high - low) < 7 * np.std([report.scores["model"][name] for report in reports])
+
+
+def test_copies_do_not_narrow_an_interval_and_a_perfect_score_has_one():
+    model = backpass.Classifier(**SMALL, members=2).fit(X[:500], SUM[:500] > 0)
+    once, often = (model.report(np.tile(X[500:], (n, 1)), np.tile(SUM[500:] > 0, n)) for n in (1, 9))
+    assert often.intervals["log_loss"] == pytest.approx(once.intervals["log_loss"])
+    sure = np.abs(2 * X[500:, 0] + X[500:, 1]) > 3
+    low, high = model.report(X[500:][sure], SUM[500:][sure] > 0).intervals["accuracy"]
+    assert (low, high) == (pytest.approx(1 - 3 / sure.sum()), 1)
+
+
+def test_a_verdict_needs_rows_enough():
+    y = X[:, 0] + 2 * NOISE > 0
+    model = backpass.Classifier(**SMALL, members=2).fit(X[:500], y[:500])
+    few, many = model.report(X[500:520], y[500:520]), model.report(X[500:], y[500:])
+    assert "too few to tell" in repr(few) and "lower" not in few.verdict and "no better" not in repr(few)
+    assert "% lower (" in many.verdict and "constant prediction." not in " ".join(many.warnings)
+
+
+def test_class_weights_are_said_and_do_not_make_a_model_look_useless(tmp_path):
+    model = backpass.Classifier(**SMALL, members=4, class_weight="balanced")
+    model.fit(X, SUM + NOISE > 4, report=tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text("utf-8")
+    assert "Class weights raise" in page and "balanced error" in page and "as weighted" not in page
+    assert "constant prediction" not in warnings_in(tmp_path / "r.html")
+
+
+def test_the_worst_slice_and_the_most_confused_classes_are_named():
+    shop = np.random.default_rng(2).choice(["north", "south", "east"], 900)
+    frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "shop": shop})
+    y = X[:, 0] + NOISE * np.where(shop == "east", 2, 0.3)
+    [worst] = backpass.Regressor(**SMALL, members=2).fit(frame[:500], y[:500]).report(frame[500:], y[500:]).slices
+    assert (worst.column, worst.values, worst.rows) == ("shop", "east", np.sum(shop[500:] == "east"))
+    assert (worst.error, worst.elsewhere) == pytest.approx((2 * 0.8, 0.3 * 0.8), rel=0.25)
+    kind = np.where(X[:, 0] < 0, "cat", np.where(NOISE > 0.5, "wolf", "dog"))
+    model = backpass.Classifier(**SMALL, members=2).fit(frame[:500], kind[:500])
+    pair = model.report(frame[500:], kind[500:]).confusions[0]
+    assert (pair.actual, pair.predicted) == ("wolf", "dog")
+    assert pair.rows == np.sum((kind[500:] == "wolf") & (model.predict(frame[500:]) == "dog"))
+
+
+def test_an_effect_rests_on_no_row_that_cannot_be():
+    twins = np.c_[X[:, 0], X[:, 0] + 0.2 * X[:, 1]]
+    model = backpass.Regressor(**SMALL, members=2).fit(twins, X[:, 0] + 0.2 * NOISE)
+    rows = Rows(from_frame(twins), X[:, :1], np.ones(900))
+    held_out = HeldOut.of(model.model_, rows, None)
+    asked, judged = [], experiments.judged
+    probe = experiments.Probe(model.model_, held_out, None)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(experiments, "judged", lambda *given: asked.append(given[1]) or judged(*given))
+        effects.effect(probe, held_out, held_out.table, "1", ["y"], "regression")
+    usual, tried = (np.quantile(np.abs(x[:, 0] - x[:, 1]), 0.95) for x in (held_out.matrix, np.concatenate(asked)))
+    assert tried < 2 * usual
+
+
+def test_dates_that_stand_for_never_are_drawn():
+    end = np.where(NOISE > 0.5, np.datetime64("9999-12-31"), np.datetime64("2024-01-01") + np.arange(900))
+    table, y = {"end": end, "a": X[:, 0]}, 3 * (NOISE > 0.5) + X[:, 0]
+    report = backpass.Regressor(**SMALL, members=2).fit(table, y).report(table, y)
+    assert report.effects[0].values[-1] == "9999-12-31" and "9999-12-31" in report.html
 
 
 def test_an_early_end_is_reported():
@@ -112,4 +192,7 @@ def test_the_page_opens_offline_and_users_text_stays_text(tmp_path):
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
         page.set_viewport_size({"width": 380, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= 380
+        assert page.evaluate("[...document.querySelectorAll('img, table')].every(x => x.offsetWidth <= 380)")
+        page.emulate_media(color_scheme="dark")
+        assert page.evaluate("getComputedStyle(document.documentElement).backgroundColor") == "rgb(26, 26, 26)"
     assert [url for url in requests if not url.startswith("data:")] == [address]

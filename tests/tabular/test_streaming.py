@@ -69,12 +69,13 @@ def test_a_lazy_frame_takes_its_target_by_name_or_as_an_array():
         assert (model.predict_proba(NEW.lazy()) == model.predict_proba(NEW)).all()
 
 
-def test_a_memory_map_trains_with_weights_and_without_its_stray_targets():
+def test_a_memory_map_trains_with_weights_and_a_stand_in_is_found_beyond_the_sample():
     np.save("X.npy", X := FRAME.select("a", "b").to_numpy())
     y, weights = X[:, 0] - X[:, 1] + 2 * (np.arange(len(X)) % 2), 1.0 + 2 * (np.arange(len(X)) % 2)
     y[[5, 77]], weights[:3000] = 999_999, np.where(np.arange(3000) < 100, 1, 0)
-    with pytest.warns(UserWarning, match="left out 2 row"):
-        model = Regressor(**SMALL).fit(mapped := np.load("X.npy", mmap_mode="r"), y, weights)
+    with pytest.raises(InputError, match="row 6: 999999 lies far above"):
+        Regressor(**SMALL).fit(mapped := np.load("X.npy", mmap_mode="r"), y, weights)
+    model = Regressor(**SMALL, missing=[999_999]).fit(mapped, y, weights)
     assert np.abs(model.predict(mapped) - (X[:, 0] - X[:, 1] + 1.5)).mean() < 0.1
 
 
@@ -94,6 +95,29 @@ def test_the_latest_rows_are_held_out_beyond_the_sample():
     y, frame = np.where(day > 0.9, 5.0, 0) + np.sin(20 * day), pl.LazyFrame({"day": day})
     assert Regressor(**SMALL).fit(frame, y).metrics_["model"]["rmse"] < 0.5
     assert Regressor(**SMALL).fit(frame, y, split_by="day").metrics_["model"]["rmse"] > 3
+
+
+def test_rows_of_no_group_stay_in_their_time_beyond_the_sample():
+    day = np.arange(20_000) / 20_000
+    who = pl.Series([f"g{i % 40}" if i % 2 else None for i in range(20_000)])
+    frame = pl.DataFrame({"day": day, "who": who, "y": np.where(day > 0.9, 5.0, 0) + np.sin(20 * day)})
+    assert Regressor(**SMALL).fit(frame.lazy(), "y", groups="who", split_by="day").metrics_["model"]["rmse"] > 3
+
+
+def test_levels_that_the_sample_lacks_are_learned():
+    random = np.random.default_rng(0)
+    effect, item = random.normal(size=2000), random.integers(2000, size=20_000)
+    frame = pl.DataFrame({"item": [f"i{i}" for i in item], "y": effect[item] + 0.1 * random.normal(size=20_000)})
+    model = Regressor(**SMALL).fit(frame.lazy(), "y")
+    assert model.score({"item": [f"i{i}" for i in range(2000)]}, effect) > 0.95
+    assert model.metrics_["model"]["r2"] > 0.9
+
+
+def test_the_bounds_hold_targets_that_the_sample_lacks():
+    y = np.abs(FRAME["a"].to_numpy()) + np.isin(np.arange(20_000), [4, 9]) * [[-7.0], [500.0]]
+    target = Regressor(**SMALL | {"epochs": 1}).fit(FRAME.select("a").lazy(), y.T).model_.target
+    low, high = target.predictions(target.bounds)
+    assert low[0] < y[0].min() and low[1] == 0 and high[1] > 500
 
 
 def test_a_full_disk_names_the_folder():

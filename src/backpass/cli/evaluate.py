@@ -32,12 +32,15 @@ def command(
     """Score a model on a table, beside a constant prediction."""
     from backpass.cli import saved
     from backpass.tables.files.parts import Files
+    from backpass.tabular import seen
     from backpass.tabular.held_out import HeldOut, RunningScores
     from backpass.tabular.labelled import Labelled
 
     check_outputs({"--report": report}, {"MODEL": model_path, **reading.inputs(files)})
     model, _ = saved.open_table_model(model_path)
     running, strangers, notes = RunningScores(model.target), 0, list[str]()
+
+    sketch = 0 * model.seen
 
     def tell(text: str) -> None:
         notes.append(text)
@@ -48,11 +51,14 @@ def command(
         labelled = Labelled.for_model(model, Files(files), roles, options, tell, cleanup)
         for rows, predicted in labelled.predicted(model, jobs):
             strangers += (rows.Y < 0).sum() if rows.Y.ndim == 1 else 0
+            seen.add_rows(sketch, model.encoding.without_means(rows.X))
             running.add(rows.Y, predicted)
         if strangers:
             reading.tell(
                 f"{strangers:,} row(s) have a class that the model does not know, and count as wrong"
             )
+        if seen.share_rows(model.seen, sketch) and not report:  # which has it among its warnings
+            reading.tell(seen.SEEN_NOTE)
         if report:
             held_out, sample = HeldOut.of(model, labelled.sample(), jobs), labelled.stream.held()
             if sample.numbers is not None:

@@ -78,6 +78,8 @@ def save_report(path: Path, model: Any, held_out: Any, jobs: int | None, **about
 
     made = report(model, held_out, jobs, **about)
     made.save(path)
+    told = {text.lower() for text in about["notes"]}
     for warning in made.warnings:
-        note(f"note: {plain(warning)}")
+        if warning.lower().removesuffix(".") not in told:
+            note(f"note: {plain(warning)}")
     note(f"saved {plain(path)}")

@@ -115,3 +115,6 @@ def command(
         print_json(about | {name: dict(summary)[name] for name in ("rows", "left_out", "trials", "metrics")})
     else:
         print_scores(scores, f"{scores['rows']:,} held-out rows")
+        if later := scores.get("later"):
+            print()
+            print_scores(later, f"{later['rows']:,} rows of later dates")

@@ -94,7 +94,7 @@ class BaseTableEstimator(TableSettings, BaseEstimator):
                 held, *held_roles = validation
                 dataset = dataset.with_validation(held, Roles(*held_roles), sample_weight, options, tell)
             with progress(bool(self.verbose), callback) as on_epoch:
-                model, held_out, interrupt = fit(dataset, recipe, Run(tell, on_epoch, self.checkpoint))
+                model, held_out, interrupt, _ = fit(dataset, recipe, Run(tell, on_epoch, self.checkpoint))
             if interrupt:
                 raise interrupt
         self._hold(model)

@@ -5,25 +5,24 @@ from typing import Any
 
 import numpy as np
 
+from backpass.report.effects import effect
+from backpass.report.errors import confusions, worst_slices
 from backpass.report.experiments import Probe
-from backpass.report.findings import ColumnUse, Effect, Findings, Surface
+from backpass.report.findings import ColumnUse, Findings, Surface
+from backpass.report.intervals import intervals
 from backpass.report.page import Report
-from backpass.tables.columns import Categories, Values
 from backpass.tables.schema import Table
 from backpass.tables.summary import summarise
 from backpass.tabular.encoding import Encoding
+from backpass.tabular.encoding_fit import left_out_notes
 from backpass.tabular.held_out import HeldOut
+from backpass.tabular.leaks import giveaway_note, giveaways, numbers
 from backpass.tabular.model import TableModel
-from backpass.wording import cell, short
+from backpass.wording import short
 
 MAX_EFFECTS = 6
 LEAST_EFFECT = 0.005  # of the top column's importance
-EFFECT_NUMBERS, EFFECT_LEVELS, EFFECT_CURVES = 16, 8, 3
 GRID = 120  # points along each side of a decision boundary
-SUSPECTS = 10  # the most important columns, which are tried for giving the target away
-MIN_SUSPECT_ROWS, MAX_SUSPECT_ROWS = 30, 20_000
-# A column settles the target if its neighbouring rows differ in it this little, beside any two rows.
-GIVEAWAY = {"classification": 0.06, "multilabel": 0.06, "regression": 0.01}
 
 
 def report(
@@ -42,7 +41,10 @@ def report(
         classes = model.target.classes.tolist()
     importance, table = probe.importance(), held_out.table
     ranked = [name for name, rise in importance.items() if rise > LEAST_EFFECT * max(importance.values())]
-    effects = (_effect(probe, table, name, classes, task) for name in ranked[:MAX_EFFECTS] if table)
+    ranges, skill = intervals(model.target, held_out, by_class=model.summary.get("class_weights", False))
+    effects = (effect(probe, held_out, table, name, classes, task) for name in ranked[:MAX_EFFECTS] if table)
+    leaks = giveaways(model, held_out)
+    shown = {*map(giveaway_note, leaks), *left_out_notes(model.summary["left_out"])}  # in other places
     findings = Findings(
         task=task,
         target=str(target or ", ".join(names)),
@@ -52,80 +54,26 @@ def report(
         Y=held_out.Y,
         predicted=held_out.predicted,
         weights=held_out.weights,
-        scores=model.target.scores(held_out.Y, held_out.predicted, held_out.weights),
+        scores=held_out.scores,
+        intervals=ranges,
+        skill=skill,
+        were_seen=held_out.were_seen,
         summary=model.summary,
         members=len(model.members),
         columns=list(_columns(model, held_out.training or table)),
-        notes=[note for note in notes if not note.startswith("left out the column")],  # the table shows those
+        notes=[note for note in notes if note not in shown],
         importance=importance,
         shuffled_rows=len(probe.rows),
-        giveaways=[name for name in ranked[:SUSPECTS] if _gives_away(held_out, name, task)],
-        effects=[effect for effect in effects if effect],
+        giveaways=leaks,
+        slices=worst_slices(held_out, list(importance), task),
+        confusions=list(confusions(held_out, classes))
+        if task == "classification" and len(classes) > 2
+        else [],
+        effects=list(filter(None, effects)),
         surface=_surface(model, held_out, n_jobs),
         layers=probe.layers,
     )
     return Report(findings)
-
-
-def _numbers(values: Values, rows: np.ndarray) -> np.ndarray:
-    return values.codes[rows] if isinstance(values, Categories) else values[rows].astype(np.float64)
-
-
-def _gives_away(held_out: HeldOut, name: str, task: str) -> bool:
-    """Whether rows that are neighbours by this column alone nearly always have the same target."""
-    # Shuffled, so that a file that is sorted by its target does not make neighbours of equal values agree.
-    chosen = np.random.default_rng(0).permutation(len(held_out.rows))[:MAX_SUSPECT_ROWS]
-    if len(chosen) < MIN_SUSPECT_ROWS:
-        return False
-    rows, Y = held_out.rows[chosen], held_out.Y[chosen]
-    if held_out.table:
-        x = _numbers(held_out.table.values[name], rows)
-    else:
-        x = held_out.matrix[:, [int(name) - 1]].toarray()[rows, 0]
-    if task == "regression":  # by rank, so that a few large targets do not decide
-        Y = np.column_stack([np.sort(y).searchsorted(y) for y in Y.T]).astype(float)
-
-    def unlikeness(Y: np.ndarray) -> np.ndarray:
-        return np.mean((Y[1:] - Y[:-1]) ** 2 if task == "regression" else Y[1:] != Y[:-1], axis=0)
-
-    return bool(np.any(unlikeness(Y[np.argsort(x, kind="stable")]) < GIVEAWAY[task] * unlikeness(Y)))
-
-
-def _effect(probe: Probe, table: Table, name: str, classes: Sequence[Any], task: str) -> Effect | None:
-    """For the classes or the outputs that move most."""
-    kind, values = next(column.kind for column in table.columns if column.name == name), table.values[name]
-    donors, shown = _donors(kind, values, _numbers(values, probe.rows))
-    if len(donors) < 2:
-        return None
-    means = np.array(list(probe.with_values_of(name, donors))).T
-    is_binary = task == "classification" and len(classes) == 2
-    moved = [1] if is_binary else np.argsort(-np.ptp(means, axis=1), kind="stable")[:EFFECT_CURVES].tolist()
-    order = np.argsort(-means[moved[0]]) if shown.dtype == object else slice(None)
-    return Effect(
-        name + " (hour)" * (kind == "time"),
-        shown[order],
-        {classes[j]: means[j][order] for j in sorted(moved)},
-    )
-
-
-def _donors(kind: str, values: Values, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Places in x of some telling values, and those values as a plot takes them."""
-    distinct, firsts, counts = np.unique(x, return_index=True, return_counts=True)
-    if isinstance(values, Categories):
-        donors = firsts[np.argsort(-counts, kind="stable")[:EFFECT_LEVELS]]
-        return donors, np.array([*values.levels, "(missing)"], object)[x[donors]]
-    present = ~np.isnan(distinct)
-    if present.tolist() == [True, False]:  # all that it says is whether it is missing
-        return firsts, np.array([cell(kind, distinct[0]), "(missing)"], object)
-    donors = firsts[present]
-    if len(donors) > EFFECT_NUMBERS:
-        # The root keeps one very common value, such as 0, from taking all the points.
-        mass = np.sqrt(counts[present]).cumsum()
-        donors = donors[np.unique(mass.searchsorted(np.linspace(0.02, 0.98, EFFECT_NUMBERS) * mass[-1]))]
-    shown = x[donors]
-    return donors, shown.astype(np.int64).astype("M8[s]") if kind == "date" else shown / (
-        3600 if kind == "time" else 1
-    )
 
 
 def _surface(model: TableModel, held_out: HeldOut, n_jobs: int | None) -> Surface | None:
@@ -135,7 +83,7 @@ def _surface(model: TableModel, held_out: HeldOut, n_jobs: int | None) -> Surfac
     if not (is_plane and table and held_out.Y.shape[1:] in ((), (1,))):
         return None
     names = [column.name for column in columns]
-    points = np.column_stack([_numbers(table.values[name], held_out.rows) for name in names])
+    points = np.column_stack([numbers(table, name, held_out.rows) for name in names])
     whole = ~np.isnan(points).any(axis=1)
     if not whole.any():
         return None

@@ -17,6 +17,12 @@ LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # a user's $x$
 MAX_POINTS = 2000
 
 
+def of_class(code: int) -> dict[str, Any]:
+    """A class's line, which is the same in every plot."""
+    lap, place = divmod(code, len(COLOURS))
+    return {"color": COLOURS[place], "linestyle": ("-", "--", ":", "-.")[lap % 4]}
+
+
 def axes(ax: Axes | None, xlabel: object = "", ylabel: object = "") -> Axes:
     """The given axes, or those of a new pyplot figure, with their labels."""
     if ax is None:

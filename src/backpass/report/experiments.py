@@ -1,18 +1,17 @@
-"""Experiments on a table model: shuffling a column, setting it, and looking inside the layers."""
+"""Experiments on a table model: shuffling a column, nudging it, and looking inside the layers."""
 
-from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from backpass.engine.examples import Inputs, is_sparse
-from backpass.engine.predictor import predict
+from backpass.engine.examples import is_sparse
 from backpass.maths import piecewise_linear
 from backpass.maths.activations import Activation
 from backpass.maths.propagation import Propagation, Trace, target_columns
-from backpass.report.findings import Layer, loss_key
-from backpass.tabular.held_out import HeldOut
+from backpass.report.findings import Layer
+from backpass.tabular.held_out import HeldOut, judged
+from backpass.tabular.metrics import loss_of
 from backpass.tabular.model import FLOAT32, TableModel
 
 MAX_SHUFFLED = 40  # columns; in a wider table, those to which the loss is most sensitive
@@ -21,7 +20,7 @@ MIN_ROWS, MAX_ROWS = 200, 4000
 MAX_CELLS = 8_000_000  # of the sample, which is dense
 MAX_SHUFFLES = 5  # of a column, where there are few rows
 TRACED_ROWS = 500
-SET_ROWS = 250
+NUDGED_ROWS = 1500
 FLAT = 0.05  # of an activation's slope at 0
 FAR = 30.0  # an activation that is flat this far out on both sides can saturate
 
@@ -46,15 +45,6 @@ class Probe:
         self._sensitivity = np.zeros(len(model.column_names))
         with threadpool_limits(1, "blas"):  # on a few hundred rows, its threads only spin
             self.layers = self._look_inside()
-
-    def _predicted(self, matrix: np.ndarray, judges: np.ndarray) -> np.ndarray:
-        model = self._model
-        inputs, total = Inputs(matrix, model.width, FLOAT32), np.zeros((len(matrix), model.target.outputs))
-        for (weights, segments), among in zip(model.members, judges.T, strict=True):
-            if len(rows := np.flatnonzero(among)):
-                A = predict(weights, inputs, segments, rows=rows, n_jobs=self._n_jobs)
-                total[rows] += model.target.bounded(A)
-        return model.target.predictions(total / judges.sum(axis=1, keepdims=True))
 
     def _look_inside(self) -> list[Layer]:
         """Also notes each column's sensitivity: the first-order change in a row's loss from a shuffle."""
@@ -86,8 +76,10 @@ class Probe:
         matrix, judges, Y, weights = (x[again] for x in (self._matrix, self._judges, self._Y, self._weights))
 
         def loss() -> float:
-            found = self._model.target.scores(Y, self._predicted(matrix, judges), weights)["model"]
-            return found[loss_key(found)] or 0.0
+            found = self._model.target.scores(Y, judged(self._model, matrix, judges, self._n_jobs), weights)[
+                "model"
+            ]
+            return loss_of(found) or 0.0
 
         before, rises = loss(), {}
         for place in used[np.argsort(-self._sensitivity[used], kind="stable")[:MAX_SHUFFLED]]:
@@ -97,14 +89,25 @@ class Probe:
             matrix[:, columns] = block[again]
         return dict(sorted(rises.items(), key=lambda pair: -pair[1]))
 
-    def with_values_of(self, name: str, donors: Sequence[int] | np.ndarray) -> Iterator[np.ndarray]:
-        """The mean prediction when every row has the value that each of these rows has in one column."""
-        count = min(SET_ROWS, self._rows // 4 + 1)
-        columns = np.flatnonzero(self._places == self._model.column_names.index(name))
-        matrix = np.tile(self._matrix[:count], (len(donors), 1, 1))
-        matrix[:, :, columns] = self._matrix[donors][:, None, columns]
-        P = self._predicted(np.concatenate(matrix), np.tile(self._judges[:count], (len(donors), 1)))
-        return (np.average(part, axis=0, weights=self._weights[:count]) for part in np.split(P, len(donors)))
+    def accumulated(self, name: str, x: np.ndarray, edges: np.ndarray) -> np.ndarray:
+        """The prediction at each of `x[edges]`, from how it changes for the rows that lie between each two.
+
+        `x` is the column's value in each of `rows`, so no row is moved further than one step.
+        """
+        rows = np.flatnonzero(~np.isnan(x))[:NUDGED_ROWS]
+        steps, weights = x[edges].searchsorted(x[rows]).clip(1, len(edges) - 1), self._weights[rows]
+        columns = self._places == self._model.column_names.index(name)
+
+        def at(donors: np.ndarray) -> np.ndarray:
+            matrix = self._matrix[rows]
+            matrix[:, columns] = self._matrix[donors][:, columns]
+            return judged(self._model, matrix, self._judges[rows], self._n_jobs)
+
+        below, above = at(edges[steps - 1]), at(edges[steps])
+        mass = np.bincount(steps, weights, len(edges))
+        rises = np.array([np.bincount(steps, weights * rise, len(edges)) for rise in (above - below).T]).T
+        curves = (rises / np.where(mass > 0, mass, 1)[:, None]).cumsum(axis=0)
+        return curves + np.average(above - curves[steps], axis=0, weights=weights)
 
 
 def _health(t: Trace, l: int, g: Activation) -> tuple[Any, ...]:

@@ -6,29 +6,42 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-LOSS_SCORES = (
-    "pinball_loss",
-    "poisson_deviance",
-    "log_loss",
-    "rmse",
-)  # the first that a model has is its own
-SCORE_NAMES = {"auc": "ROC AUC", "rmse": "RMSE", "mae": "MAE", "r2": "R\N{SUPERSCRIPT TWO}"}
+Interval = tuple[float, float]
 
 
-def loss_key(scores: Mapping[str, Any]) -> str:
-    return next(name for name in LOSS_SCORES if name in scores)
+class Skill(NamedTuple):
+    """The share of a constant prediction's loss, or of its mistakes, that the model removes."""
 
-
-def score_name(key: str) -> str:
-    return SCORE_NAMES.get(key, key.replace("_", " "))
+    key: str
+    value: float
+    interval: Interval | None
 
 
 class Effect(NamedTuple):
-    """The mean prediction when every row is given each of some values of one column."""
+    """How the prediction moves with one column."""
 
     column: str
     values: Any  # numbers, datetime64 or labels
     curves: Mapping[Any, np.ndarray]  # by class or output, a number for each value
+    codes: Sequence[int] = ()  # the number of each of those among the classes, which gives it its colour
+    is_local: bool = True  # False for the mean prediction of the rows that have each value
+
+
+class Slice(NamedTuple):
+    """Rows with a value or a range of one column, and the mean error on them and on the others."""
+
+    column: str
+    values: str
+    rows: int
+    error: float
+    elsewhere: float
+
+
+class Confusion(NamedTuple):
+    actual: Any
+    predicted: Any
+    rows: int
+    share: float  # of the actual class
 
 
 class Surface(NamedTuple):
@@ -74,6 +87,9 @@ class Findings:
     predicted: np.ndarray
     weights: np.ndarray
     scores: Mapping[str, Any]
+    intervals: Mapping[str, Interval]
+    skill: Skill | None
+    were_seen: bool  # whether new rows were, after all, among those of training
     summary: Mapping[str, Any]
     members: int
     columns: Sequence[ColumnUse]
@@ -81,6 +97,8 @@ class Findings:
     importance: dict[str, float]  # the rise in the loss when a column is shuffled, the largest first
     shuffled_rows: int
     giveaways: Sequence[str]  # columns that settle the target alone
+    slices: Sequence[Slice]
+    confusions: Sequence[Confusion]
     effects: Sequence[Effect]
     surface: Surface | None
     layers: Sequence[Layer]

@@ -16,7 +16,8 @@ from matplotlib.ticker import EngFormatter, ScalarFormatter
 
 from backpass.files import replacing
 from backpass.report import plots, verdict
-from backpass.report.findings import Findings, loss_key, score_name
+from backpass.report.findings import Findings
+from backpass.tabular.metrics import loss_key, score_name
 from backpass.templating import template
 from backpass.wording import figure, plain, short
 
@@ -44,19 +45,25 @@ class Picture(NamedTuple):
     title: str
     caption: str
     address: str
-    wide: bool
+    narrow: str  # of a wide picture, drawn again for a phone
 
 
 class Report:
     """What was found about a model. It renders in a notebook, and `save` writes it as one HTML file.
 
-    `verdict` is a sentence and `warnings` a list of them. `scores` is like a model's `metrics_`, and `layers`
-    has each layer's health. `backpass.plots` draws `importance`, each of the `effects`, and `surface`.
+    `verdict` is a sentence and `warnings` a list of them. `scores` is like a model's `metrics_`, and
+    `intervals` has each score's. `slices` and `confusions` say where it errs, and `layers` has each layer's
+    health. `backpass.plots` draws `importance`, each of the `effects`, and `surface`.
     """
 
     def __init__(self, findings: Findings) -> None:
         self._findings, self.scores, self.layers = findings, findings.scores, findings.layers
         self.verdict, self.warnings = verdict.headline(findings), verdict.warnings(findings)
+        self.intervals, self.slices, self.confusions = (
+            findings.intervals,
+            findings.slices,
+            findings.confusions,
+        )
         self.importance, self.effects, self.surface = findings.importance, findings.effects, findings.surface
 
     def __repr__(self) -> str:
@@ -100,6 +107,11 @@ def _share(share: float | None) -> str:
 def _picture(
     title: str, caption: str, draw: Callable[..., Any], width: float = HALF, height: float = 3.4
 ) -> Picture:
+    narrow = _drawn(draw, HALF, min(height, 1.3 * HALF)) if width == WHOLE else ""
+    return Picture(title, caption, _drawn(draw, width, height), narrow)
+
+
+def _drawn(draw: Callable[..., Any], width: float, height: float) -> str:
     canvas, drawn = Figure((width, height)), io.BytesIO()
     ax = canvas.add_subplot()
     ax.locator_params(nbins=4 if width == THIRD else 6)
@@ -116,8 +128,7 @@ def _picture(
     canvas.savefig(
         drawn, format="svg", dpi=160, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
     )
-    address = "data:image/svg+xml;base64," + base64.b64encode(drawn.getvalue()).decode()
-    return Picture(title, caption, address, width == WHOLE)
+    return "data:image/svg+xml;base64," + base64.b64encode(drawn.getvalue()).decode()
 
 
 def _classes(found: Findings) -> Iterator[Picture]:
@@ -134,8 +145,10 @@ def _classes(found: Findings) -> Iterator[Picture]:
     which = "" if is_single and count == 2 else "Each class against the rest, the weakest named first. "
     if count > plots.MAX_CURVES:
         which += f"These are the {plots.MAX_CURVES} commonest. "
+    tilt = " Class weights raise the probabilities of the favoured classes above it on purpose."
+    tilt *= found.summary.get("class_weights", False)
     for title, caption, plot in (
-        ("Calibration", "On the diagonal, a probability means what it says.", plots.calibration),
+        ("Calibration", f"On the diagonal, a probability means what it says.{tilt}", plots.calibration),
         ("ROC", f"{which}In brackets is the area: 1 is perfect and 0.5 is chance.", plots.roc),
         ("Precision and recall", f"{which}In brackets is the average precision.", plots.precision_recall),
     ):
@@ -183,7 +196,8 @@ def _effects(found: Findings) -> Iterator[Picture]:
         if found.task != "regression" and len(effect.curves) == 1:
             label = f"probability of {short(next(iter(effect.curves)), 12)}"
         draw = partial(plots.effect, effect._replace(column=""), label)
-        yield _picture(short(effect.column, 60), "", draw, THIRD, 2.6)
+        caption = "From small steps in each row." if effect.is_local else "Among the rows with each value."
+        yield _picture(short(effect.column, 60), caption, draw, THIRD, 2.6)
 
 
 def _curves(found: Findings) -> Picture:

@@ -95,17 +95,17 @@ def _thresholds(y: Any, P: Any, classes: Sequence[Any], weights: Any) -> Iterato
             np.bincount(places, weights * among).cumsum() for among in (marks[:, code], ~marks[:, code])
         )
         if true[-1] and false[-1]:
-            yield classes[code], true, false
+            yield (code, classes[code]), true, false
 
 
 def _curves(ax: Axes, curves: Iterator[tuple[Any, Any, Any]], shape: Callable[..., Any], place: str) -> Axes:
     """The weakest classes are coloured and named, and the others are grey."""
     entries, drawn = [], sorted(((*shape(*counts), name) for name, *counts in curves), key=lambda c: c[2])
-    for rank, (x, y, area, name) in enumerate(drawn):
+    for rank, (x, y, area, (code, name)) in enumerate(drawn):
         travelled = np.cumsum(np.abs(np.diff(x, prepend=0)) + np.abs(np.diff(y, prepend=y[0])))
         kept = np.unique(np.r_[0, travelled.searchsorted(np.linspace(0, travelled[-1], CURVE_POINTS))])
         if rank < NAMED_CURVES:
-            [line] = ax.plot(x[kept], y[kept], color=COLOURS[rank], zorder=3)
+            [line] = ax.plot(x[kept], y[kept], **drawing.of_class(code), zorder=3)
             entries.append((line, f"{short(name, 22)} ({area:.3f})"))
         else:
             [line] = ax.plot(x[kept], y[kept], color=GREY, linewidth=0.6)
@@ -161,8 +161,9 @@ def calibration(
     given, seen = promised[used] / mass[used], kept[used] / mass[used]
     ax = axes(ax, f"probability of {short(label, 30)}", "share that came true")
     ax.plot([0, 1], [0, 1], **GUIDE)
+    colour = COLOURS[1] if len(classes) == 2 and np.ndim(y) == 1 else "#5b6875"
     errors = 2 * np.sqrt(np.maximum(given * (1 - given), 0) / rows[used])
-    ax.errorbar(given, seen, errors, fmt="o-", color=BLUE, markersize=4, elinewidth=0.8)
+    ax.errorbar(given, seen, errors, fmt="o-", color=colour, markersize=4, elinewidth=0.8)
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     return ax
 
@@ -219,7 +220,7 @@ def importance(rises: Mapping[str, float], loss: str = "loss", *, ax: Axes | Non
 
 
 def effect(effect: Effect, label: str = "mean prediction", *, ax: Axes | None = None) -> Axes:
-    """How one column moves the mean prediction (partial dependence), from one of a report's `effects`.
+    """How the prediction moves with one column, from one of a report's `effects`.
 
     >>> effect(Effect("age", [20, 40, 60], {"yes": np.array([0.1, 0.3, 0.2])})).get_xlabel()
     'age'
@@ -227,9 +228,13 @@ def effect(effect: Effect, label: str = "mean prediction", *, ax: Axes | None = 
     values, entries = np.asarray(effect.values), []
     is_named = values.dtype.kind in "OU"
     ax = axes(ax, label) if is_named else axes(ax, effect.column, label)
-    for colour, (name, curve) in zip(COLOURS, effect.curves.items(), strict=False):
-        points = (curve, range(len(values)), "o") if is_named else (values, curve, ".-")
-        entries.append((ax.plot(*points, color=colour)[0], short(name, 18)))
+    for code, (name, curve) in zip(
+        effect.codes or range(len(effect.curves)), effect.curves.items(), strict=True
+    ):
+        points = (curve, range(len(values))) if is_named else (values, curve)
+        style = drawing.of_class(code)
+        style |= {"marker": "o", "linestyle": ""} if is_named else {"marker": "."}
+        entries.append((ax.plot(*points, **style)[0], short(name, 18)))
     if is_named:
         name_ticks(ax.yaxis, values.tolist(), 18)
         room = 0.15 * len(entries) * len(values) * (len(entries) > 1)  # for the legend

@@ -4,11 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from backpass.report.findings import Findings, loss_key, score_name
+from backpass.report.findings import Findings
+from backpass.tabular.leaks import giveaway_note
+from backpass.tabular.metrics import loss_key, loss_of, score_name
+from backpass.tabular.seen import SEEN_NOTE
 from backpass.wording import figure, short
 
 NAME = 60  # characters
-LEAST_SKILL = 0.02  # the share of the constant's loss that a model must remove to count as better
+LEAST_SKILL = 0.02  # the share of the constant's loss below which a model's gain is of no use
 FEW_ROWS = 100
 RISE = 0.1  # of the validation loss above its lowest
 GAP = 0.25  # between the validation and training losses, as a share of the first epoch's
@@ -20,15 +23,8 @@ MAX_IDLE = 0.5  # of a layer, dead or saturated
 MIN_CLASS_ROWS = 5
 
 
-def skill(findings: Findings) -> float | None:
-    """The share of the constant prediction's loss that the model removes."""
-    key = loss_key(findings.scores["model"])
-    ours, constant = findings.scores["model"][key], findings.scores["baseline"][key]
-    return 1 - ours / constant if constant and ours is not None else None
-
-
 def headline(findings: Findings) -> str:
-    ours, constant, gain = findings.scores["model"], findings.scores["baseline"], skill(findings)
+    ours, constant, skill = findings.scores["model"], findings.scores["baseline"], findings.skill
     rows = f"{findings.scores['rows']:,} {'held-out ' * findings.from_training}rows"
     rows += " (as weighted)" * bool(np.ptp(findings.weights))
     if findings.task == "regression":
@@ -37,10 +33,12 @@ def headline(findings: Findings) -> str:
     else:
         text = f"The model gets {ours['accuracy']:.1%} of {rows} right, against {constant['accuracy']:.1%} "
         text += "for always giving the commonest answer."
-    if gain is None:
+    if not (skill and skill.interval) or skill.interval[0] <= 0 <= skill.interval[1]:
         return text
-    direction = "lower" if gain >= 0 else "higher"
-    return f"{text} Its {score_name(loss_key(ours))} is {np.floor(100 * abs(gain)):,.0f}% {direction}."
+    name = "balanced error" if skill.key == "balanced_accuracy" else score_name(skill.key)
+    value, *ends = (np.floor(100 * abs(x)) for x in (skill.value, *skill.interval))
+    direction = "lower" if skill.value >= 0 else "higher"
+    return f"{text} Its {name} is {value:,.0f}% {direction} ({min(ends):,.0f}% to {max(ends):,.0f}%)."
 
 
 def warnings(findings: Findings) -> list[str]:
@@ -48,27 +46,34 @@ def warnings(findings: Findings) -> list[str]:
     return [text for check in (_scores, _training, _classes, _layers) for text in check(findings)]
 
 
+def _sentence(note: str) -> str:
+    return f"{note[0].upper()}{note[1:]}."
+
+
 def _scores(findings: Findings) -> Iterator[str]:
-    for name in findings.giveaways:
-        yield (
-            f'The column "{short(name, NAME)}" gives the target away: it settles the answer almost by '
-            "itself. If it is not known when a prediction is needed, drop it and train again."
-        )
-    if (gain := skill(findings)) is not None and gain < LEAST_SKILL:
-        yield (
-            "The model is no better than a constant prediction. The columns may say little about the target."
-        )
+    yield from map(_sentence, [SEEN_NOTE] * findings.were_seen + list(map(giveaway_note, findings.giveaways)))
+    low, high = (findings.skill and findings.skill.interval) or (-np.inf, np.inf)
+    if low <= 0 and high < LEAST_SKILL:
+        yield "The model is no better than a constant prediction. The columns may say little of the target."
+    elif low <= 0 and findings.skill:
+        yield "These rows are too few to tell whether the model is better than a constant prediction."
     if (rows := findings.scores["rows"]) < FEW_ROWS:
         yield f"The scores rest on only {rows} row(s), so other rows may give quite different ones."
     key = loss_key(findings.scores["model"])
     now, then = findings.scores["model"][key], findings.summary["metrics"]["model"][key]
-    if not findings.from_training and rows >= FEW_ROWS and now and then:
+    if later := findings.scores.get("later"):
+        yield (
+            f'The scores lean on "{short(later["column"], NAME)}". On later dates the {score_name(key)} goes '
+            f"from {figure(now)} to {figure(loss_of(later['model']))}. To predict those, use --split-by."
+        )
+    if not findings.from_training and rows >= FEW_ROWS and key in findings.intervals and then:
         beside = (
             f"The {score_name(key)} is {figure(now)} here and was {figure(then)} on held-out training rows."
         )
-        if now > SHIFT * then:
+        low, high = findings.intervals[key]
+        if now > SHIFT * then and low > then:
             yield f"{beside} These rows may differ from those that the model learned from."
-        elif then > SHIFT * now:
+        elif then > SHIFT * now and high < then and not findings.were_seen:
             yield f"{beside} If the model was trained on these rows, the scores flatter it."
 
 

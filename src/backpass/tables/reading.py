@@ -96,7 +96,7 @@ class Reader:
             marker = stand_in(np.concatenate(parts)) if column.kind == "number" else None
             if marker is None or marker in numeric_markers(column.markers.not_missing):
                 continue
-            if not are_classes or is_nines(marker):
+            if not are_classes or (marker < 0 and is_nines(marker)):
                 chunk, values = next(pair for pair in zip(chunks, parts, strict=True) if marker in pair[1])
                 raise self._stand_in(chunk, self._positions(chunk)[place], values == marker, marker)
 
@@ -106,7 +106,7 @@ class Reader:
         if not chunk.source.is_file:
             ways = [f"missing=[{text}]", f"not_missing=[{text}]"]
         advice = f"pass {ways[0]} if it stands for a missing value, or {ways[1]} if it is real"
-        cause = f"lies far below the target's other values: {advice}"
+        cause = f"lies far {'below' if marker < 0 else 'above'} the target's other values: {advice}"
         return InputError(f"{chunk.where(position, int(held.argmax()))}: {text} {cause}")
 
 

@@ -13,6 +13,7 @@ from backpass.tables import chunk as chunking
 from backpass.tables.chunk import Chunk, Share, Source, Tell, naming
 from backpass.tables.files.parts import FilePart, Part, parts_of
 from backpass.tables.guessing import guess
+from backpass.tables.kinds.missing import is_nines
 from backpass.tables.options import DEFAULTS, ReadOptions
 from backpass.tables.reading import Reader
 from backpass.tables.sample import Key, Reservoir, Sample, pooled, runs
@@ -130,12 +131,37 @@ class Stream:
         reader = Reader(targets, self.options, self.tell, lambda: sample.chunks, is_training=True)
         reader.refuse_stand_ins(sample.chunks, are_classes)
 
-    def tables(self, schema: Schema, is_training: bool = False) -> Iterator[Table]:
-        """This share's rows in order, a chunk at a time."""
+    def tables(
+        self, schema: Schema, is_training: bool = False, ends: Mapping[str, Any] = {}
+    ) -> Iterator[Table]:
+        """This share's rows in order, a chunk at a time.
+
+        `ends` has the usual range of each target. What lies beyond it is refused if it looks like a stand-in.
+        """
         reader = Reader(schema, self.options, self.tell, lambda: self.held().chunks, is_training)
+        cleared: set[float | None] = set()
+
+        def read(chunk: Chunk) -> Table:
+            table = reader.read(chunk)
+            for name, (low, high) in ends.items():
+                values: Any = table.values[name]
+                beyond = values[(values < low) | (values > high)]
+                # A lone 999999 is seldom in the sample. Any other stand-in comes often, and so is.
+                suspects = (
+                    {x if is_nines(x) else None for x in (beyond.min(), beyond.max())}
+                    if len(beyond)
+                    else set()
+                )
+                if suspects - cleared:
+                    sample = self.held()
+                    is_apart = any(suspects) and sample.numbers is not None
+                    self.refuse_stand_ins(Sample(sample.chunks + [chunk] * is_apart, 0), schema.only(ends))
+                    cleared.update(suspects)
+            return table
+
         if self._cells <= min(LARGE_CELLS, chunking.CHUNK_CELLS) and not self._is_shared:
-            return map(reader.read, self.held().chunks)
-        return map(lambda pair: reader.read(pair[1]), self._chunks())  # noqa: C417
+            return map(read, self.held().chunks)
+        return map(lambda pair: read(pair[1]), self._chunks())  # noqa: C417
 
     def _chunks(self) -> Iterator[tuple[Key, Chunk]]:
         rows = 0

@@ -8,6 +8,7 @@ from backpass.tables.chunk import shown
 from backpass.tables.columns import Categories, Values
 from backpass.tables.kinds.calendar import DAY
 from backpass.tables.kinds.missing import numeric_markers, stand_in
+from backpass.tables.libraries import label
 from backpass.tables.schema import Column, Table
 
 LEVELS_LISTED = 4
@@ -50,8 +51,8 @@ def warnings(table: Table) -> list[str]:
             if marker is not None and marker not in numeric_markers(column.markers.not_missing):
                 holders.setdefault(marker, []).append(column.name)
     return [
-        f"{marker:g} lies far below the other values of {shown(names[0])}"
+        f"{label(marker)} lies far {'below' if marker < 0 else 'above'} the other values of {shown(names[0])}"
         + f" and {len(names) - 1} more" * (len(names) > 1)
-        + f": pass --missing {marker:g} if it stands for a missing value"
+        + f": pass --missing {label(marker)} if it stands for a missing value"
         for marker, names in holders.items()
     ]

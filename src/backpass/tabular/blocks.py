@@ -6,11 +6,13 @@ Each block is a random part of all the rows, whatever their order, and depends o
 import hashlib
 import math
 from abc import ABC, abstractmethod
-from typing import IO, NamedTuple
+from collections.abc import Callable
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from backpass.engine.examples import Inputs
+from backpass.tabular.folds import PARTS
 from backpass.tabular.mpi import Ranks
 
 MAX_ROWS = 1 << 18  # a member's turn then takes about half a second
@@ -21,7 +23,7 @@ MIN_ROWS = 5000
 class Block(NamedTuple):
     inputs: Inputs
     Y: np.ndarray
-    weights: np.ndarray | None  # None if they are all the same
+    weights: np.ndarray | None  # None if they are all 1
     parts: np.ndarray  # as `tabular.folds` deals them
 
 
@@ -29,14 +31,14 @@ def _count(rows: int, columns: int) -> int:
     return math.ceil(rows / min(MAX_ROWS, max(MIN_ROWS, MAX_BYTES // (4 * columns))))
 
 
-def _block(X: np.ndarray, Y: np.ndarray, weights: np.ndarray | None, parts: np.ndarray) -> Block:
-    (inputs := Inputs(X, X.shape[1], X.dtype)).finite()
-    return Block(inputs, Y, weights, parts)
+def block_of(X: Any, Y: np.ndarray, weights: np.ndarray | None, parts: np.ndarray) -> Block:
+    (inputs := Inputs(X, X.shape[1], np.dtype(np.float32))).finite()
+    return Block(inputs, Y, None if weights is None or (weights == 1).all() else weights, parts)
 
 
 class Blocks(ABC):
     count: int  # in an epoch
-    part_rows: np.ndarray  # how many rows each part has on all the ranks, from part -1 on
+    part_rows: np.ndarray  # how many rows each part has on all the ranks
     share = 1.0  # of those that this rank has
 
     @abstractmethod
@@ -52,7 +54,7 @@ class InMemory(Blocks):
         self._whole, self._seed, inputs = whole, seed, whole.inputs
         is_cut = inputs.dense is not None and inputs.rows > 2 * MAX_ROWS
         self.count = _count(inputs.rows, inputs.columns) if is_cut else 1
-        self.part_rows = np.bincount(whole.parts + 1)
+        self.part_rows = np.bincount(whole.parts, minlength=PARTS)
         self._shuffled: tuple[int, np.ndarray] = -1, np.empty(0)
 
     def load(self, turn: int) -> Block:
@@ -64,12 +66,8 @@ class InMemory(Blocks):
             order = np.random.default_rng([self._seed, epoch]).permutation(len(self._whole.Y))
             self._shuffled = epoch, order
         rows, (inputs, Y, weights, parts) = np.sort(order[index :: self.count]), self._whole
-        return _block(
-            inputs.finite().take(rows, axis=0),
-            Y.take(rows, axis=0),
-            None if weights is None else weights[rows],
-            parts[rows],
-        )
+        X = inputs.finite().take(rows, axis=0)
+        return block_of(X, Y.take(rows, axis=0), None if weights is None else weights[rows], parts[rows])
 
     def digest(self) -> str:
         inputs, *others = self._whole
@@ -85,15 +83,16 @@ class OnDisk(Blocks):
 
     file: IO[bytes]
 
-    def __init__(self, like: Block, seed: int) -> None:
-        self._seed, self._digest = seed, hashlib.sha256()
-        fields = [("weight", "f8"), ("Y", like.Y.dtype, like.Y.shape[1:]), ("part", "i4")]
-        self._record = np.dtype([*fields, ("X", "f4", (like.inputs.columns,))], align=True)
+    def __init__(self, seed: int, widened: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> None:
+        """`widened(X, parts)` adds the columns that are known only once all the rows have come."""
+        self._seed, self._widened, self._digest = seed, widened, hashlib.sha256()
+        self._record: Any = None
         self._runs: list[int] = []
-        self._weights: set[float] = set()  # enough of them to show whether they differ
-        self.part_rows = np.zeros(like.parts.max() + 2, np.int64)
+        self.part_rows = np.zeros(PARTS, np.int64)
 
     def add(self, X: np.ndarray, Y: np.ndarray, weights: np.ndarray, parts: np.ndarray) -> None:
+        fields = [("weight", "f8"), ("Y", Y.dtype, Y.shape[1:]), ("part", "i4"), ("X", "f4", X.shape[1:])]
+        self._record = np.dtype(fields, align=True)
         places = np.random.default_rng([self._seed, 0, len(self._runs)]).permutation(len(Y))
         run = np.zeros(len(Y), self._record)
         for name, values in ("X", X), ("Y", Y), ("weight", weights), ("part", parts):
@@ -102,14 +101,12 @@ class OnDisk(Blocks):
         self.file.flush()
         self._digest.update(run.view(np.uint8).data)
         self._runs.append(len(run))
-        self._weights |= {weights.min(), weights.max()}
-        self.part_rows += np.bincount(parts + 1, minlength=len(self.part_rows))
+        self.part_rows += np.bincount(parts, minlength=PARTS)
 
     def settle(self, ranks: Ranks) -> None:
         """After the last run. Every rank takes the same number of turns."""
-        rows = sum(self._runs)
+        rows, self._record = sum(self._runs), next(x for x in ranks.gather(self._record) if x is not None)
         self.count = max(ranks.gather(_count(rows, self._record["X"].shape[0])))
-        self._weights = set().union(*ranks.gather(self._weights))
         self.share = rows / ranks.add(self.part_rows).sum()
 
     def load(self, turn: int) -> Block:
@@ -126,8 +123,10 @@ class OnDisk(Blocks):
             for source, rows in (start + place, before_end), (start, count - before_end):
                 self.file.seek(source * self._record.itemsize)
                 self.file.readinto(records[filled : (filled := filled + rows)].view(np.uint8))  # type: ignore[attr-defined]
-        weights = records["weight"].copy() if len(self._weights) > 1 else None
-        return _block(records["X"], records["Y"].copy(), weights, records["part"].copy())
+        parts = records["part"].copy()
+        return block_of(
+            self._widened(records["X"], parts), records["Y"].copy(), records["weight"].copy(), parts
+        )
 
     def digest(self) -> str:
         return self._digest.hexdigest()

@@ -1,4 +1,8 @@
-"""Temperature scaling (Guo et al. 2017), and predictions for rows that had no say in their making."""
+"""Several members' outputs for the rows that they hold out, and temperature scaling (Guo et al. 2017).
+
+A temperature is a factor on the distance of the logits from a constant prediction's. For a regression, one
+below 1 draws the predictions towards that constant.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,135 +11,129 @@ from typing import NamedTuple
 
 import numpy as np
 
-from backpass.maths.architecture import Architecture
-from backpass.maths.losses import CrossEntropy
+from backpass.engine.weights import Weights
 from backpass.tabular.blocks import Block
-from backpass.tabular.member import Trained, row_losses
+from backpass.tabular.folds import Folds
+from backpass.tabular.metrics import extrapolated
 from backpass.tabular.target import Target
 
-LOG_FACTORS = np.linspace(-1.5, 1.0, 11)  # tried on the logits
+LOG_FACTORS = np.linspace(-2, 1, 13)  # that are tried
 PRIOR = 2.0  # the cost in nats of a factor of e, which keeps a few rows from deciding much
-# A mean of calibrated members is less sure than it could be: the more so where their own scatter, and not
-# noise in the data, makes most of the loss. These are set by experiment.
-SHARPENING, SKILL_POWER = 0.2, 4
-MAX_CELLS = 400_000
+MAX_CELLS = 100_000  # of the logits from which a temperature is found
 BOTH = 2  # in place of a half
 LEAST = 1e-7  # an output's distance from the end of its range
 
 
-class Outputs(NamedTuple):
+class Logits(NamedTuple):
+    """Of one or more members. A row comes once for each of them that holds it out."""
+
     rows: np.ndarray
-    A: np.ndarray
+    Z: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: Sequence["Logits"]) -> "Logits":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def where(self, kept: np.ndarray) -> "Logits":
+        return Logits(self.rows[kept], self.Z[kept])
 
 
-def merged(parts: Sequence[Outputs]) -> Outputs:
-    """Each row once and in order, with the mean of its outputs."""
-    rows, places, counts = np.unique(
-        np.concatenate([part.rows for part in parts]), return_inverse=True, return_counts=True
-    )
-    columns = np.concatenate([part.A for part in parts]).T
-    return Outputs(rows, np.column_stack([np.bincount(places, a) / counts for a in columns]))
+class _Mean:
+    """Over the entries of each row."""
 
+    def __init__(self, rows: np.ndarray) -> None:
+        self.rows, self._places, self._counts = np.unique(rows, return_inverse=True, return_counts=True)
 
-def _logits(architecture: Architecture, A: np.ndarray) -> np.ndarray:
-    if (g := architecture.output.name) == "identity":
-        return A
-    return np.log(np.maximum(A, LEAST)) - (np.log(np.maximum(1 - A, LEAST)) if g == "sigmoid" else 0)
-
-
-def _best_factor(mean_loss: Callable[[float], float], rows: int) -> float:
-    costs = rows * np.array([mean_loss(math.exp(x)) for x in LOG_FACTORS]) + PRIOR * LOG_FACTORS**2
-    best = int(np.clip(np.argmin(costs), 1, len(costs) - 2))
-    # A parabola through these three finds the point between them.
-    below, middle, above = costs[best - 1 : best + 2]
-    shift = np.clip((below - above) / (2 * max(below - 2 * middle + above, 1e-12)), -1, 1)
-    return float(np.exp(LOG_FACTORS[best] + shift * (LOG_FACTORS[1] - LOG_FACTORS[0])))
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        return np.column_stack([np.bincount(self._places, x) / self._counts for x in values.T])
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """Of one recipe's members, each on its own validation rows."""
-
     sample: Block
     target: Target
-    by_time: bool  # then only the latest half of the latest fold is scored: its members saw no later rows
+    folds: Folds
 
-    @property
-    def _calibrates(self) -> bool:
-        return isinstance(self.target.loss, CrossEntropy)
+    def half(self, logits: Logits, half: int) -> Logits:
+        return logits if half == BOTH else logits.where(self.folds.halves[logits.rows] == half)
 
-    def _losses(self, architecture: Architecture, Z: np.ndarray, rows: np.ndarray) -> float:
-        losses = row_losses(architecture, Z, self.sample.Y[rows])
-        weights = self.sample.weights
-        return float(np.average(losses, weights=None if weights is None else weights[rows]))
+    def scaled(self, logits: Logits, factor: float) -> Logits:
+        centre = self.target.first_bias().astype(np.float32)
+        return Logits(logits.rows, centre + np.float32(factor) * (logits.Z - centre))
 
-    def loss(self, architecture: Architecture, outputs: Outputs) -> float:
+    def apply(self, weights: Weights, factor: float) -> None:
+        """Fold a factor into a network's last layer."""
+        centre = self.target.first_bias()
+        weights.W[-1][:] *= factor
+        weights.b[-1][:] = centre + factor * (weights.b[-1] - centre)
+
+    def outputs(self, logits: Logits) -> np.ndarray:
+        """For each entry."""
+        with np.errstate(over="ignore"):
+            return self.target.bounded(self.target.activation.value(logits.Z.T.astype(float)).T)
+
+    def mean_outputs(self, logits: Logits) -> tuple[np.ndarray, np.ndarray]:
+        """The rows, each once and in order, and their outputs."""
+        mean = _Mean(logits.rows)
+        return mean.rows, mean(self.outputs(logits))
+
+    def losses(self, logits: Logits, mean: _Mean | None = None) -> np.ndarray:
+        """Of the mean output, for each row once and in order."""
+        mean, target = mean or _Mean(logits.rows), self.target
+        if self.sample.Y.ndim == 1:  # only the true class's probability is needed
+            own = target.row_losses(logits.Z, self.sample.Y[logits.rows])
+            return -np.log(mean(np.exp(-own.astype(float))[:, None])[:, 0] + LEAST)
+        A = mean(self.outputs(logits))
+        if (g := target.activation.name) != "identity":
+            A = np.log(np.maximum(A, LEAST)) - (np.log(np.maximum(1 - A, LEAST)) if g == "sigmoid" else 0)
+        return target.row_losses(A, self.sample.Y[mean.rows])
+
+    def weights(self, logits: Logits) -> np.ndarray:
+        """Beside `losses`."""
+        rows = np.unique(logits.rows)
+        return np.ones(len(rows)) if self.sample.weights is None else self.sample.weights[rows]
+
+    def loss(self, logits: Logits) -> float:
         """The mean over the rows, and infinite in place of NaN."""
-        loss = self._losses(architecture, _logits(architecture, outputs.A), outputs.rows)
-        return float(np.nan_to_num(loss, nan=np.inf))
+        weights = self.weights(logits)
+        return float(np.nan_to_num(self.losses(logits) @ weights / (weights.sum() or 1), nan=np.inf))
 
-    def _factor(self, members: Sequence[Trained], half: int) -> float:
-        """The best factor on the logits for one half of the validation rows, or for both."""
-        if not self._calibrates:
+    def factor(self, logits: Logits, alone: bool = False) -> float:
+        """The best for the mean of each row's judges, or for each of them `alone`."""
+        rows = np.unique(logits.rows)
+        if step := logits.Z.size // MAX_CELLS:
+            logits = logits.where(np.isin(logits.rows, rows := rows[:: step + 1]))
+        entries, mean = np.arange(len(logits.rows)), _Mean(logits.rows)
+        weights = self.weights(logits)
+        if not weights.sum():
             return 1.0
-        architecture = members[0].weights.architecture
-        among = [(member, (member.halves == half) | (half == BOTH)) for member in members]
-        Z = np.concatenate([member.logits[half][mask] for member, mask in among])
-        rows = np.concatenate([member.validation[mask] for member, mask in among])
-        step = Z.size // MAX_CELLS + 1
-        Z, rows = Z[::step], rows[::step]
-        return _best_factor(
-            lambda x: self._losses(architecture, Z * np.float32(x), rows), len(np.unique(rows))
-        )
+        count = weights.sum() ** 2 / (weights @ weights)
+        if alone:
+            mean, weights = _Mean(entries), weights[rows.searchsorted(logits.rows)]
+            mean.rows = logits.rows
 
-    def calibrate(self, trials: Sequence[Sequence[Trained]]) -> None:
-        """Fold factors into the last layers: each trial's own, and one for the mean of all their members."""
-        if not self._calibrates:
-            return
-        common = self._sharpening(trials)
-        for members in trials:
-            factor = common * self._factor(members, BOTH)
-            for member in members:
-                member.weights.W[-1][:] *= factor
-                member.weights.b[-1][:] *= factor
+        def nats(factor: float) -> float:
+            loss = np.average(self.losses(self.scaled(logits, factor), mean), weights=weights)
+            # A regression's noise has no known size, and is estimated by the loss itself.
+            return count * (math.log(max(loss, 1e-300)) / 2 if self.target.task == "regression" else loss)
 
-    def _sharpening(self, trials: Sequence[Sequence[Trained]]) -> float:
-        """The trials' mean can be tried on held-out rows. That over the folds cannot, and gets a rule."""
-        architecture, g = trials[0][0].weights.architecture, self.target.activation
-        outputs = [self.out_of_fold(members) for members in trials]
-        sampled = slice(None, None, len(trials) * outputs[0].A.size // MAX_CELLS + 1)
-        rows, logits = outputs[0].rows[sampled], [_logits(architecture, A[sampled]) for _, A in outputs]
+        return _cheapest(nats)
 
-        def loss(factor: float) -> float:
-            with np.errstate(over="ignore"):
-                A = np.mean([g.value(factor * Z.T).T for Z in logits], axis=0)
-            return self.loss(architecture, Outputs(rows, A))
+    def factor_of_all(self, logits: Logits, members: int) -> float:
+        """The best for the mean of so many members, which is less sure than the mean of a row's judges."""
+        judges = len(logits.rows) / max(1, len(np.unique(logits.rows)))
+        return extrapolated(self.factor(logits, alone=True), self.factor(logits), judges, members)
 
-        factor = _best_factor(loss, len(rows)) if len(trials) > 1 else 1.0
-        constant = self._losses(architecture, np.tile(self.target.first_bias(), (len(rows), 1)), rows)
-        skill = max(0.0, 1 - loss(factor) / constant) * (len(trials[0]) > 1)
-        return factor * (1 + SHARPENING * skill**SKILL_POWER / math.sqrt(len(trials)))
 
-    def outputs(self, members: Sequence[Trained], half: int, by: int) -> Outputs:
-        """For one half of the validation rows, at the turns and the temperature that half `by` chooses."""
-        g, factor, parts = members[0].weights.architecture.output, self._factor(members, by), []
-        for member in members:
-            among = member.halves == half
-            with np.errstate(over="ignore"):
-                A = g.value(factor * member.logits[by][among].T.astype(float)).T
-            parts.append(Outputs(member.validation[among], self.target.bounded(A)))
-        return merged(parts)
+def _cheapest(nats: Callable[[float], float]) -> float:
+    def cost(x: float) -> float:
+        return float(np.nan_to_num(nats(math.exp(x)) + PRIOR * x**2, nan=np.inf))
 
-    def out_of_fold(self, members: Sequence[Trained]) -> Outputs:
-        """For all the validation rows, each half by the other's choices."""
-        return merged([self.outputs(members, half, 1 - half) for half in (0, 1)])
-
-    @property
-    def scored_halves(self) -> tuple[int, ...]:
-        return (0,) if self.by_time else (0, 1)
-
-    def held_out(self, members: Sequence[Trained], half: int) -> Outputs:
-        """Outputs by members that were trained, stopped and calibrated without the rows."""
-        if self.by_time:
-            members = [member for member in members if member.validation[0] == members[0].validation[0]]
-        return self.outputs(members, half, 1 - half)
+    costs = list(map(cost, LOG_FACTORS))
+    best = int(np.argmin(costs))
+    if 0 < best < len(costs) - 1:  # a parabola through these three finds the point between them
+        below, middle, above = costs[best - 1 : best + 2]
+        shift = (below - above) / (2 * max(below - 2 * middle + above, 1e-12))
+        if cost(between := LOG_FACTORS[best] + shift * (LOG_FACTORS[1] - LOG_FACTORS[0])) < middle:
+            return math.exp(between)
+    return math.exp(LOG_FACTORS[best])

@@ -14,12 +14,12 @@ from typing import Any
 from backpass.errors import InputError, require
 from backpass.files import DRAFTS
 from backpass.storage import model_file
-from backpass.tabular.member import Member
 from backpass.tabular.mpi import Ranks
+from backpass.tabular.team import Team
 
 SECONDS_APART = 3.0
 MAX_COST = 0.02  # of the time, which spaces large checkpoints further apart
-FILES = "member-*.safetensors"
+FILES = "team-*.safetensors"
 
 
 def prepare(folder: str | os.PathLike[str]) -> None:
@@ -65,17 +65,18 @@ class Checkpoint:
                 raise InputError(f"the checkpoint in {self._folder} is of a run {cause}: {way_out}")
         return record.arrays
 
-    def restore(self, members: Mapping[tuple[int, int], Member]) -> None:
-        for key, member in members.items():
+    def restore(self, teams: Mapping[tuple[int, int], Team]) -> None:
+        """Each is under the key of its first member. It has one file, so its members agree on the turn."""
+        for key, team in teams.items():
             path = self._path(key)
             is_mine = not self._ranks.rank and path.exists()
-            member.restore(self._ranks.first(self._read(path) if is_mine else {}))
+            team.restore(self._ranks.first(self._read(path) if is_mine else {}))
 
-    def offer(self, members: Mapping[tuple[int, int], Member], is_last: bool) -> None:
-        """Save the members if it is time to."""
+    def offer(self, teams: Mapping[tuple[int, int], Team], is_last: bool) -> None:
+        """Save them if it is time to."""
         start = time.monotonic()
         if self._ranks.rank or (start < self._due and not is_last):
             return
-        for key, member in members.items():
-            model_file.write(model_file.Record("checkpoint", self._identity, member.state()), self._path(key))
+        for key, team in teams.items():
+            model_file.write(model_file.Record("checkpoint", self._identity, team.state()), self._path(key))
         self._due = start + max(SECONDS_APART, (time.monotonic() - start) / MAX_COST)

@@ -1,7 +1,7 @@
 """From the cells of a target to its task, its classes and Y."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +13,12 @@ from backpass.tables.kinds.categories import Category
 from backpass.tables.kinds.cells import Cells
 from backpass.tables.kinds.labels import TRUTHS, level_codes, level_key
 from backpass.tables.schema import Column, Table
+from backpass.tabular.mpi import Ranks
 from backpass.tabular.target import MAX_CLASSES, Task
 
 MAX_NUMBERED_CLASSES = 20  # whole numbers with more distinct values than this are quantities,
 ROWS_PER_CLASS = 5  # and so are those that repeat less than this
+MAX_COUNTED = 400_000  # levels of a column, beyond twice which the rarest are forgotten
 MAX_SINGLE_SHARE = 0.5  # of the rows, in classes of their own
 
 
@@ -56,23 +58,28 @@ class Labels(NamedTuple):
         return values.per_row(np.array([known.get(level_key(x, cased), -1) for x in values.levels], int), -1)
 
 
-def count_values(parts: Iterable[Values]) -> Counter[Any]:
-    """The rows that hold each value. It stops once they are too many to be classes."""
-    rows: Counter[Any] = Counter()
-    for values in parts:
-        if isinstance(values, Categories):
-            distinct, counts = values.levels, values.counts()
-        else:
-            found, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-            distinct = found[: MAX_CLASSES + 1].tolist()
-        rows.update(dict(zip(distinct, counts.tolist(), strict=False)))
-        if len(rows) > MAX_CLASSES:
-            break
-    return rows
+def count_values(values: Values) -> Counter[Any]:
+    """The rows that hold each value, or each of so many numbers that they are too many to be classes."""
+    if isinstance(values, Categories):
+        return Counter(dict(zip(values.levels, values.counts().tolist(), strict=True)))
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    return Counter(dict(zip(distinct[: MAX_CLASSES + 1].tolist(), counts.tolist(), strict=False)))
+
+
+def count_levels(tables: Iterable[Table], names: Sequence[str], ranks: Ranks) -> dict[str, Counter[Any]]:
+    """As `count_values`, for each column on all the ranks. None counts the rows that have no value."""
+    found = {name: Counter[Any]() for name in names}
+    for table in tables:
+        for name, rows in found.items():
+            rows.update(count_values(table.values[name]))
+            rows[None] += table.rows - int(np.count_nonzero(is_present(table.values[name])))
+            if len(rows) > 2 * MAX_COUNTED:
+                found[name] = Counter(dict(rows.most_common(MAX_COUNTED)))
+    return {name: sum(ranks.gather(rows), Counter()) for name, rows in found.items()}
 
 
 def likely_task(targets: Table) -> Task:
-    counts = [count_values([values]) for values in targets.values.values()]
+    counts = [count_values(values) for values in targets.values.values()]
     if len(counts) > 1:
         are_truths = all(any(set(map(level_key, rows)) <= set(pair) for pair in TRUTHS) for rows in counts)
         return "multilabel" if are_truths else "regression"

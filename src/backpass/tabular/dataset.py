@@ -11,19 +11,22 @@ from msgspec import structs
 
 from backpass.errors import require
 from backpass.tables.chunk import Tell, naming
+from backpass.tables.columns import Categories
 from backpass.tables.kinds.categories import category_form
 from backpass.tables.kinds.cells import Cells
 from backpass.tables.kinds.missing import Markers
 from backpass.tables.matching import named, positions_of
 from backpass.tables.options import ReadOptions
 from backpass.tables.sample import Sample
-from backpass.tables.schema import Schema
-from backpass.tabular.classes import Labels, check_classes, classes_of, count_values, likely_task
+from backpass.tables.schema import Column, Schema, Table
+from backpass.tabular.classes import Labels, check_classes, classes_of, count_levels, likely_task
 from backpass.tabular.labelled import Labelled
 from backpass.tabular.mpi import ALONE, Ranks
 from backpass.tabular.roles import Roles, is_flat
 from backpass.tabular.rows import Rows
 from backpass.tabular.target import MAX_CLASSES, Task
+
+RARE_SHARE = 0.001
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,9 @@ class Dataset:
     rows: Rows  # all of them, or a sample if there are `chunks`
     chunks: Iterator[Rows] | None  # of this rank's share, the sampled rows among them
     class_rows: np.ndarray | None  # how many each class has in all the input
+    level_rows: dict[
+        str, Counter[str | None]
+    ]  # likewise each level, where a sample is too small to show them
     validation: Rows | None = None
 
     def with_validation(
@@ -51,8 +57,7 @@ class Dataset:
                     tell(f"the validation rows have no column {weights!r}, so they all count the same")
                 else:
                     held.roles = held.roles._replace(weights=weights)
-            floor = self.rows.Y.min(axis=0) if self.labels.task == "regression" else -np.inf
-            rows = Rows.joined(list(held.expect(self.labels, floor).chunks()))
+            rows = Rows.joined(list(held.expect(self.labels, _ends(self.labels, self.rows)).chunks()))
         is_known = self.labels.task != "classification" or (rows.Y >= 0).all()
         require(is_known, "the validation rows have a class that the training rows lack")
         return replace(self, validation=rows)
@@ -81,13 +86,16 @@ def read_dataset(
     require(set(dropped).isdisjoint(roles[1:]), "a column of weights, groups or times cannot be dropped")
     labelled.roles = roles
     labelled.schema, labels = _guess(labelled, sample, task)
-    schema, of_targets, class_rows = labelled.schema, labelled.schema.only(roles.targets), None
-    stream.refuse_stand_ins(sample, of_targets, are_classes=labels.task != "regression")
+    schema, class_rows = labelled.schema, None
+    stream.refuse_stand_ins(sample, schema.only(roles.targets), are_classes=labels.task != "regression")
     table = stream.table(sample, schema)
+    counted = [c.name for c in schema.columns if is_streamed and _has_rare_levels(c, table)]
+    counted = list(dict.fromkeys(counted + (roles.targets if labels.task == "classification" else [])))
+    parts = stream.tables(schema.only(counted), is_training=True) if is_streamed and counted else [table]
+    level_rows = count_levels(parts, counted, ranks)
     if labels.task == "classification":
-        parts = stream.tables(of_targets, is_training=True) if is_streamed else [table]
-        counts = count_values(part.values[roles.targets[0]] for part in parts)
-        counts = sum(ranks.gather(counts), Counter())
+        counts = level_rows.pop(roles.targets[0])
+        del counts[None]
         check_classes(counts, labels, task is None, tell)
         classes, class_rows = classes_of(counts, labels.columns[0], _target_cells(labelled, sample))
         is_numpy_text = "y " in stream.attached and np.asarray(given.targets).dtype.kind == "U"
@@ -96,6 +104,7 @@ def read_dataset(
     rows = labelled.rows(table, sample.places)
     if not is_streamed or not len(rows.Y):
         labelled.tell_of_unlabelled(len(rows.Y), table.rows)
+    labelled.ends = _ends(labels, rows)
     outside = {*roles.targets, roles.weights, *stream.attached}
     features = structs.replace(schema.without({*outside, roles.groups}), omissible=_omissible(schema, roles))
     inside = {*dropped, *(column.name for column in schema.columns)} - outside
@@ -107,7 +116,19 @@ def read_dataset(
         rows=rows,
         chunks=labelled.chunks(is_training=True) if is_streamed else None,
         class_rows=class_rows,
+        level_rows=level_rows,
     )
+
+
+def _ends(labels: Labels, rows: Rows) -> np.ndarray | None:
+    return np.array([rows.Y.min(axis=0), rows.Y.max(axis=0)]) if labels.task == "regression" else None
+
+
+def _has_rare_levels(column: Column, sample: Table) -> bool:
+    """Whether many rows have a level that the sample has once, and so many others one that it lacks."""
+    values = sample.values[column.name]
+    is_category = column.kind == "category" and isinstance(values, Categories)
+    return is_category and bool(np.count_nonzero(values.counts() == 1) > RARE_SHARE * sample.rows)  # type: ignore[union-attr]
 
 
 def _target_cells(labelled: Labelled, sample: Sample) -> Cells:

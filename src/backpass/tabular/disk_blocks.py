@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import IO
 
 import numpy as np
 
 from backpass.tables.files.scratch import scratch_file
-from backpass.tabular import folds
-from backpass.tabular.blocks import Block, OnDisk
+from backpass.tabular import seen
+from backpass.tabular.blocks import OnDisk
 from backpass.tabular.encoding import Encoding, SparseEncoding
+from backpass.tabular.level_means import LevelMeans
 from backpass.tabular.mpi import Ranks
 from backpass.tabular.rows import Rows
 from backpass.tabular.target import Target
@@ -17,31 +19,29 @@ from backpass.tabular.target import Target
 
 def spill(
     chunks: Iterable[Rows],
-    sampled: Rows,
-    sample: Block,
     encoding: Encoding | SparseEncoding,
     target: Target,
+    part_of: Callable[[Rows], np.ndarray],
+    means: LevelMeans,
+    sketch: np.ndarray,
     seed: int,
     ranks: Ranks,
     cleanup: ExitStack,
-) -> OnDisk:
-    """A sampled row keeps its part, and the encoding that it has in `sample`, which never saw its target."""
-    assert sampled.places is not None
-    own = np.flatnonzero(sampled.places >= 0)
-    places, parts = sampled.places[own], sample.parts[: len(sampled.Y)]
-    part_of: Callable[[Rows], np.ndarray] = folds.beyond(sampled, parts)
-    blocks = OnDisk(sample, seed)
+) -> tuple[OnDisk, Target]:
+    """The rows are also added to `means` and `sketch`, and the target's bounds come to hold them all."""
+    blocks, ends = OnDisk(seed, means.widened), []
 
     def write(file: IO[bytes]) -> None:
         blocks.file = file
         for rows in chunks:
             if len(rows.Y):
-                assert rows.places is not None
-                X, dealt = encoding.matrix(rows.X), part_of(rows)
-                _, here, there = np.intersect1d(rows.places, places, assume_unique=True, return_indices=True)
-                X[here], dealt[here] = sample.inputs.finite()[own[there]], parts[own[there]]
-                blocks.add(X, target.for_network(rows.Y), rows.weights, dealt)
+                parts = part_of(rows := replace(rows, X=encoding.matrix(rows.X)))
+                blocks.add(rows.X, target.for_network(rows.Y), rows.weights, parts)
+                means.add(rows.X, rows.Y, rows.weights, parts)
+                seen.add_rows(sketch, rows.X)
+                ends.extend([rows.Y.min(axis=0), rows.Y.max(axis=0)])
 
     scratch_file(cleanup, write)
     blocks.settle(ranks)
-    return blocks
+    ranks.add(sketch)
+    return blocks, target.around(np.array([end for own in ranks.gather(ends) for end in own]))

@@ -1,7 +1,6 @@
 """Noticing the columns of new rows that are unlike what training had."""
 
 from collections.abc import Callable
-from contextlib import suppress
 
 import numpy as np
 
@@ -54,9 +53,7 @@ class Drift:
 
     def _range(self, scaling: Scaling) -> str:
         [column] = self._encoding.schema.only([scaling.column]).columns
-        with suppress(OverflowError):  # of a date beyond the year 9999
-            return " to ".join(cell(column.kind, end) for end in scaling.range or ())
-        return "its range"
+        return " to ".join(cell(column.kind, end) for end in scaling.range or ())
 
 
 def _is_empty(values: Values) -> bool:

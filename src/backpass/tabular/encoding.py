@@ -85,6 +85,14 @@ class Encoding:
     categories: tuple[Levels, ...]
     means: tuple[np.ndarray, ...]  # of each category: (levels + 1) x any number. The last row is for others
 
+    @property
+    def number_count(self) -> int:
+        """Of the matrix's first columns, which are numbers."""
+        return len(self.numbers)
+
+    def without_means(self, matrix: np.ndarray) -> np.ndarray:
+        return matrix[:, : len(self.numbers) + len(self._flagged) + len(self.categories)]
+
     @cached_property
     def _flagged(self) -> list[int]:
         return [index for index, number in enumerate(self.numbers) if number.flagged]
@@ -183,6 +191,10 @@ class SparseEncoding:
     """A sparse matrix stays sparse, with each column multiplied by a factor and outliers tamed by asinh."""
 
     factors: np.ndarray
+    number_count = 0
+
+    def without_means(self, matrix: Any) -> Any:
+        return matrix
 
     def matrix(self, X: Any) -> Any:
         from scipy import sparse

@@ -1,5 +1,8 @@
 """Choosing an encoding from the training rows. Nothing here sees the target."""
 
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,6 +17,7 @@ SAMPLE_CELLS = 8_000_000  # quantiles come from so many cells,
 MIN_SAMPLE_ROWS = 2_000  # or so many rows
 FLOOR_SHARE = 0.25  # a column with this share of its rows at its lowest value keeps them at exactly 0
 MAX_LEVELS = 200_000  # of a category, which keeps a model's file small; rarer ones count as unseen
+MAX_NAMED = 8
 PRIOR_ROWS = 10  # a sparse column with this many rows counts for half
 SPARSE_ROW_LENGTH = 4.0  # the typical Euclidean length of a sparse row once it is scaled
 
@@ -46,24 +50,46 @@ def _number(name: str, part: Any, x: np.ndarray, sample: slice) -> Scaling | Non
     return Scaling(name, part, centre, spread, median, bool(missing), (int(missing) + 1) / (len(x) + 1), ends)
 
 
-def _levels(column: Column, values: Categories) -> Levels | None:
+def _levels(column: Column, values: Categories, in_all: Counter[Any] | None) -> Levels | None:
     """Those with two rows or more, in an order that neither spelling nor the rows' order changes."""
     counts = np.bincount(values.codes + 1, minlength=len(values.levels) + 1).tolist()
+    if in_all:
+        form: Any = column.form
+        spelt = np.array(list(in_all.values()))
+        values = Categories.of(list(in_all))
+        values = form.merged(values, spelt[values.codes >= 0])
+        counts = np.bincount(values.codes + 1, spelt).astype(int).tolist()
     if np.count_nonzero(counts) < 2:
         return None
     repeated = [pair for pair in zip(counts, [None, *values.levels], strict=True) if pair[0] > 1]
     repeated.sort(key=lambda pair: (-pair[0], "" if pair[1] is None else level_key(pair[1], column.cased)))
-    kept, rows = repeated[:MAX_LEVELS], len(values) + 1  # a next row could be unlike all of these
+    kept, rows = repeated[:MAX_LEVELS], sum(counts) + 1  # a next row could be unlike all of these
     others = rows - sum(count for count, _ in kept if count > 2)  # as if each row were left out in turn
     return Levels(column.name, [level for _, level in kept], (counts[0] + 1) / rows, others / rows)
 
 
-def fit_encoding(X: Any, schema: Schema | None) -> tuple[Encoding | SparseEncoding, dict[str, str]]:
-    """The encoding of a `Table` or of a sparse matrix, and why any column is left out."""
-    return _of_table(X, schema) if schema else (_of_sparse(summed(X)), {})
+def fit_encoding(
+    X: Any, schema: Schema | None, level_rows: Mapping[str, Counter[Any]]
+) -> tuple[Encoding | SparseEncoding, dict[str, str]]:
+    """The encoding of a `Table` or of a sparse matrix, and why any column is left out.
+
+    Where X is a sample, `level_rows` has the counts in all the rows for some of its categories.
+    """
+    return _of_table(X, schema, level_rows) if schema else (_of_sparse(summed(X)), {})
 
 
-def _of_table(table: Table, schema: Schema) -> tuple[Encoding, dict[str, str]]:
+def left_out_notes(left_out: Mapping[str, str]) -> Iterator[str]:
+    for reason in dict.fromkeys(left_out.values()):
+        names = [name for name, why in left_out.items() if why == reason]
+        listed = ", ".join(map(repr, names[:MAX_NAMED]))
+        listed += f" and {len(names) - MAX_NAMED:,} more" * (len(names) > MAX_NAMED)
+        why = reason if len(names) == 1 else re.sub("^it ", "each ", reason)
+        yield (f"left out the column{'s' * (len(names) > 1)} {listed}: {why}")
+
+
+def _of_table(
+    table: Table, schema: Schema, level_rows: Mapping[str, Counter[Any]]
+) -> tuple[Encoding, dict[str, str]]:
     sample, left_out = spaced(table.rows, len(schema.columns) or 1), {}
     numbers: list[Scaling] = []
     categories: list[Levels] = []
@@ -74,7 +100,11 @@ def _of_table(table: Table, schema: Schema) -> tuple[Encoding, dict[str, str]]:
             parts = PARTS if column.kind == "date" else ["value"]
             numbers += filter(None, (_number(name, part, PARTS[part](values), sample) for part in parts))
         words = table.units.get(name, values)
-        if not column.unused and isinstance(words, Categories) and (category := _levels(column, words)):
+        if (
+            not column.unused
+            and isinstance(words, Categories)
+            and (category := _levels(column, words, level_rows.get(name)))
+        ):
             categories += [category] * bool(category.levels)
             why = "no value comes twice"
         if known == len(numbers) + len(categories):

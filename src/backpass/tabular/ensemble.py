@@ -3,23 +3,20 @@
 A member's numbers depend on it alone, so the result is the same for any number of threads or machines.
 """
 
-import math
 import sys
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from backpass.tabular.blocks import Blocks, InMemory
+from backpass.tabular.calibration import Calibration
 from backpass.tabular.checkpoint import Checkpoint
-from backpass.tabular.member import Member, State, Trained
+from backpass.tabular.member import Key, Member, State, Trained
+from backpass.tabular.team import Team
 from backpass.training.progress import Epoch
-
-REMOTE_STAGES = 4  # a cluster's members come back this often, for the progress and the checkpoint
-
-Key = tuple[int, int]  # a trial, and a member of it
 
 
 class Job(Protocol):
@@ -39,6 +36,18 @@ def epoch_at(members: Sequence[Trained], turn: int, blocks: int) -> Epoch:
     return Epoch(number + 1, epochs, float(losses[:, 0].mean()), float(losses[-1, 1]), (index + 1) / blocks)
 
 
+def history(members: Sequence[Trained], blocks: int) -> dict[str, Any]:
+    """For a model's summary."""
+    turns = max(len(member.losses) for member in members)
+    ends = dict.fromkeys([*range(blocks - 1, turns, blocks), turns - 1])
+    epochs = [epoch_at(members, turn, blocks) for turn in ends]
+    return {
+        "planned_epochs": epochs[-1].epochs,
+        "training_loss": [epoch.training_loss for epoch in epochs],
+        "validation_loss": [e.validation_loss if np.isfinite(e.validation_loss) else None for e in epochs],
+    }
+
+
 def cluster_size(blocks: Blocks) -> int:
     """The cores behind `joblib.parallel_config`, or 0 under joblib's own backends, which are local."""
     if "joblib" not in sys.modules or not isinstance(blocks, InMemory):
@@ -53,7 +62,13 @@ class Group:
     """Members that take each turn together, so that a block is loaded once for all of them."""
 
     def __init__(
-        self, job: Job, keys: Sequence[Key], workers: int, n_jobs: int | None, checkpoint: Checkpoint | None
+        self,
+        job: Job,
+        keys: Sequence[Key],
+        calibration: Calibration,
+        workers: int,
+        n_jobs: int | None,
+        checkpoint: Checkpoint | None,
     ) -> None:
         """Up to `workers` members train at once, or for 0, each in turn on the caller's thread.
 
@@ -61,32 +76,47 @@ class Group:
         """
         self._job, self._checkpoint, self._workers = job, checkpoint, min(workers, len(keys))
         self.members = {key: job.member(key, n_jobs if self._workers <= 1 else 1) for key in keys}
+        firsts = {trial: (trial, index) for trial, index in reversed(keys)}
+        self._teams = {
+            first: Team({index: x for (own, index), x in self.members.items() if own == trial}, calibration)
+            for trial, first in firsts.items()
+        }
         if checkpoint:
-            checkpoint.restore(self.members)
+            checkpoint.restore(self._teams)
 
     def train(self) -> Generator[Epoch, None, None]:
-        """The caller stops it by closing it. Then, as after Ctrl-C, each member's best turn is whole."""
-        members, count = list(self.members.values()), self._job.blocks.count
-        first, stop = min(m.done for m in members), max(m.turns for m in members)
-        stage = math.ceil(stop / REMOTE_STAGES) if cluster_size(self._job.blocks) else 0
+        """The caller stops it by closing it. Then, as after Ctrl-C, the turn that was reached may be kept."""
+        members, teams, count = list(self.members.values()), self._teams.values(), self._job.blocks.count
+        start, stop = min(team.done for team in teams), max(team.turns for team in teams)
+        is_remote = cluster_size(self._job.blocks)
+        pauses = (
+            sorted({turn for team in teams for turn in team.candidates}) if is_remote else range(stop + 1)
+        )
         # Only the main thread hears Ctrl-C, so even a single worker has a thread of its own.
-        with ThreadPoolExecutor(self._workers or 1, "backpass-member") as pool:
-            try:
-                for start in range(first, stop, stage or 1):
-                    until = min(stop, start + (stage or 1))
-                    if stage:
-                        self._advance_on_cluster(until)
-                    else:
-                        advance = partial(Member.train, blocks=[self._job.blocks.load(start)])
-                        due = [member for member in members if member.done == start < member.turns]
-                        list((pool.map if self._workers else map)(advance, due))
-                        del advance  # or two blocks would be in memory
-                    yield from (epoch_at([m.best for m in members], t, count) for t in range(start, until))
-                    if self._checkpoint:
-                        self._checkpoint.offer(self.members, is_last=until == stop)
-            finally:
-                for member in members:
-                    member.trainer.cancel()
+        pool = ThreadPoolExecutor(self._workers or 1, "backpass-member")
+        try:
+            for until in [turn for turn in pauses if turn > start]:
+                behind = [team for team in teams if team.done < until]
+                if is_remote:
+                    self._advance_on_cluster(until)
+                else:
+                    advance = partial(Member.train, blocks=[self._job.blocks.load(start)])
+                    due = [member for member in members if member.done == start < member.turns]
+                    list((pool.map if self._workers else map)(advance, due))
+                    del advance  # or two blocks would be in memory
+                for team in behind:
+                    if until in team.candidates:
+                        team.choose()
+                yield from (epoch_at([m.best for m in members], t, count) for t in range(start, until))
+                if self._checkpoint:
+                    self._checkpoint.offer(self._teams, is_last=until == stop)
+                start = until
+        finally:
+            for member in members:
+                member.trainer.cancel()
+            pool.shutdown()
+            for team in teams if start < stop else ():
+                team.choose()
 
     def _advance_on_cluster(self, until: int) -> None:
         from joblib import Parallel, delayed

@@ -6,6 +6,7 @@ import numpy as np
 
 from backpass.tabular.encoding import Encoding
 from backpass.tabular.encoding_fit import spaced
+from backpass.tabular.level_means import LevelMeans
 from backpass.tabular.styles import Style
 from backpass.tabular.thresholds import Screen
 
@@ -13,7 +14,6 @@ CLIP = 3.5  # of a whole number, after asinh: 16 spreads from its centre
 MAX_BINS = 768  # over all the numbers, and as many thresholds; each number's share shrinks to fit
 MAX_BINNED = 192  # numbers. Of more, only those that stand out are binned:
 OUTSTANDING, MAX_OUTSTANDING = 5, 16  # so many times as strong as the median one, and so many at most
-MAX_MARKED_LEVELS = 128  # of one category; rarer ones are known by their means
 NARROWEST = 1e-4  # of a segment, in spreads: on a steeper one, float32's rounding of a number would show
 VALUE, BINS, STEPS = KINDS = range(3)  # of segment
 NEVER = float(np.finfo(np.float32).max)
@@ -40,7 +40,14 @@ def _rising(column: int, low: np.ndarray, high: np.ndarray, height: float) -> np
 class Features:
     """What all the members' segments are made from: a sample of the matrix, and of the targets."""
 
-    def __init__(self, encoding: Encoding, matrix: np.ndarray, signals: np.ndarray) -> None:
+    def __init__(
+        self, encoding: Encoding, means: LevelMeans, matrix: np.ndarray, signals: np.ndarray
+    ) -> None:
+        signals = signals - signals.mean(axis=0, dtype=np.float64).astype(np.float32)
+        signals /= np.float32(np.sqrt(np.mean(signals**2, dtype=np.float64)) or 1)
+        self._folds = np.array(
+            [-1] * (matrix.shape[1] - len(means.folds())) + means.folds()
+        )  # of each column
         self._rows = np.arange(len(signals))[spaced(len(signals), 8 * matrix.shape[1])]
         sample, signals = matrix[self._rows].T, signals[self._rows].T.astype(float, order="C")
         places = {column.name: place for place, column in enumerate(encoding.schema.columns)}
@@ -51,14 +58,14 @@ class Features:
             self._screens.append(Screen(sample[column], signals, ordered=kind != "code"))
             if kind == "code":
                 count = next(levels)
-                codes = np.arange(int(count == 2), min(count, MAX_MARKED_LEVELS))
+                codes = np.arange(int(count == 2), means.marked(column, count))
                 self._common.append(_segments(column, codes - 1, 1, 0, 1, codes))
             else:
                 self._common.append(_segments(column, 0, 1, -CLIP, CLIP, NEVER))
             if kind == "number" and len(self._screens[-1].edges) > 2:
                 self._numbers.append(column)
 
-    def design(self, style: Style, trains_on: np.ndarray, random: np.random.Generator) -> Design:
+    def design(self, style: Style, fold: int, trains_on: np.ndarray, random: np.random.Generator) -> Design:
         """Only the rows marked in `trains_on` lend their targets to it."""
         wanted, parts, numbers = trains_on[self._rows], list(self._common), np.array(self._numbers, int)
         strengths = np.array([screen.strength(wanted) for screen in self._screens])
@@ -79,6 +86,7 @@ class Features:
             kinds.append(STEPS)
         segments = np.concatenate(parts, axis=1)
         order = np.argsort(segments[0], kind="stable")
+        order = order[np.isin(self._folds[segments[0, order].astype(int)], (-1, fold))]
         sources = segments[0, order].astype(int)
         kind_of = np.repeat(kinds, [part.shape[1] for part in parts])[order] * style.by_kind
         energies = strengths[sources] ** style.head_start

@@ -1,48 +1,47 @@
 """The method, from a `Dataset` to a `TableModel`."""
 
 import os
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from backpass.engine.examples import Inputs
-from backpass.tables.chunk import Tell
-from backpass.tables.schema import Table
-from backpass.tabular.blocks import Block, Blocks, InMemory
+from backpass.tables.chunk import Tell, shown
+from backpass.tabular import leaks, seen
+from backpass.tabular.blocks import Blocks, InMemory, block_of
 from backpass.tabular.calibration import Calibration
+from backpass.tabular.copies import find_copies
 from backpass.tabular.dataset import Dataset
 from backpass.tabular.disk_blocks import spill
-from backpass.tabular.encoding import Encoding
-from backpass.tabular.encoding_fit import fit_encoding
-from backpass.tabular.ensemble import epoch_at
+from backpass.tabular.encoding import Encoding, SparseEncoding
+from backpass.tabular.encoding_fit import fit_encoding, left_out_notes
+from backpass.tabular.ensemble import history
+from backpass.tabular.estimate import held_out_of
 from backpass.tabular.features import Features
-from backpass.tabular.folds import split
+from backpass.tabular.folds import MIN_UNITS, beyond, split
 from backpass.tabular.held_out import HeldOut
 from backpass.tabular.job import TableJob
-from backpass.tabular.level_means import with_level_means
-from backpass.tabular.member import Trained
-from backpass.tabular.model import FLOAT32, Fitted, TableModel, Usage
+from backpass.tabular.level_means import LevelMeans
+from backpass.tabular.metrics import loss_key, loss_of, score_name
+from backpass.tabular.model import Fitted, TableModel, Usage
 from backpass.tabular.mpi import ALONE, Ranks
 from backpass.tabular.recipe import Recipe
 from backpass.tabular.rows import Rows
 from backpass.tabular.search import Search
-from backpass.tabular.selection import Selection
-from backpass.tabular.target import Target
+from backpass.tabular.selection import Selection, select
+from backpass.tabular.target import Later, Target
 from backpass.training.progress import Epoch
-
-MAX_NAMED = 8
+from backpass.wording import figure
 
 
 @dataclass(frozen=True)
 class Run:
     """How a fit keeps in touch, and where it runs."""
 
-    tell: Tell
-    on_epoch: Callable[[Epoch], bool]  # stops the training by returning True
+    tell: Tell = lambda note: None
+    on_epoch: Callable[[Epoch], bool] = lambda epoch: False  # stops the training by returning True
     checkpoint: str | os.PathLike[str] | None = None
     ranks: Ranks = ALONE
 
@@ -51,80 +50,102 @@ class Fit(NamedTuple):
     model: TableModel
     held_out: HeldOut
     interrupt: KeyboardInterrupt | None  # for the caller to raise. The model is then the best so far
+    is_finished: bool
 
 
 def fit(dataset: Dataset, recipe: Recipe, run: Run) -> Fit:
-    selection = Selection(dataset, recipe.class_weight, run.ranks, run.tell)
-    rows, validation, labels = selection.rows, selection.validation, dataset.labels
-    target = Target.of(labels.task, rows.Y, rows.weights, labels.classes, recipe.loss)
-    folds = split(rows, validation, recipe)
+    given = select(dataset, recipe.class_weight)
+    encoding, left_out = fit_encoding(
+        given.rows.X, dataset.schema, dataset.level_rows
+    )  # never sees the target
+    for note in left_out_notes(left_out):
+        run.tell(note)
+    model, held_out, interrupt, is_finished = result = _train(dataset, given, encoding, recipe, run)
+    model.summary["left_out"] = left_out
+    for name in leaks.giveaways(model, held_out):
+        run.tell(leaks.giveaway_note(name))
+    is_shuffled = given.rows.times is None and not given.validation
+    if is_finished and is_shuffled and (date := leaks.leaning_date(model, held_out, recipe.n_jobs)):
+        try:
+            _score_later_dates(model, date, dataset, given, encoding, recipe, run.tell)
+        except KeyboardInterrupt as interrupt:
+            return result._replace(interrupt=interrupt)
+    return result
 
-    encoding, left_out = fit_encoding(rows.X, dataset.schema)  # never sees the target
-    _tell_of(left_out, run.tell)
-    signals = target.signals(rows.Y)
-    encoding, matrix = with_level_means(encoding, rows, signals, folds.apart)
-    features = Features(encoding, matrix, signals) if isinstance(encoding, Encoding) else None
-    held = [replace(validation, X=encoding.matrix(validation.X))] if validation else []
-    encoded = Rows.joined([replace(rows, X=matrix), *held])
-    sample = _block(encoded, target, folds.parts)
+
+def _train(
+    dataset: Dataset, given: Selection, encoding: Encoding | SparseEncoding, recipe: Recipe, run: Run
+) -> Fit:
+    rows, validation, labels, ranks = given.rows, given.validation, dataset.labels, run.ranks
+    target = Target.of(labels.task, rows.Y, rows.weights, labels.classes, recipe.loss)
+    X = encoding.matrix(rows.X)
+    copies = find_copies(X, rows.Y, encoding.number_count, is_sample=given.chunks is not None)
+    folds = split(rows, copies, validation, recipe.member_count(len(rows.Y)), recipe.seed)
+    means, sketch = LevelMeans(encoding, target, folds), seen.empty_sketch(X, copies.originals)
 
     with ExitStack() as cleanup:
-        blocks: Blocks = InMemory(sample, recipe.seed)
-        if selection.chunks:
-            blocks = spill(selection.chunks, rows, sample, encoding, target, recipe.seed, run.ranks, cleanup)
-        job = TableJob(recipe, folds.members, target, features, sample, blocks, run.ranks)
-        calibration = Calibration(sample, target, folds.by_time)
-        search = Search(job, calibration, run.on_epoch, run.checkpoint)
+        blocks: Blocks | None = None
+        if given.chunks:
+            part_of = beyond(replace(rows, X=X), copies, folds)
+            blocks, target = spill(
+                given.chunks, encoding, target, part_of, means, sketch, recipe.seed, ranks, cleanup
+            )
+        else:
+            means.add(X, rows.Y, rows.weights, folds.parts[: len(rows.Y)])
+            seen.add_rows(sketch, X)
+        held = [replace(validation, X=encoding.matrix(validation.X))] if validation else []
+        encoded, encoding = Rows.joined([replace(rows, X=X), *held]), means.settle(ranks)
+        encoded = replace(encoded, X=(X := means.widened(encoded.X, folds.parts)))
+        sample = block_of(X, target.for_network(encoded.Y), encoded.weights, folds.parts)
+        blocks = blocks or InMemory(sample, recipe.seed)
+        signals = target.signals(rows.Y)
+        features = Features(encoding, means, X, signals) if isinstance(encoding, Encoding) else None
+        job = TableJob(recipe, folds, target, features, sample, blocks, ranks)
+        search = Search(job, Calibration(sample, target, folds), run.on_epoch, run.checkpoint)
         interrupt = search.run()
 
-    trials, scored, A = search.result()
-    calibration.calibrate(trials)
+    trials, estimate = search.result()
     members = [member for trial in trials for member in trial]
-    held_out = _held_out(selection, encoded, members, scored, target.predictions(A))
+    if given.factors is not None:  # a score's constant knows nothing of them either
+        target = replace(
+            target,
+            constant=Target.of(labels.task, rows.Y, given.own_weights(rows), labels.classes, None).constant,
+        )
+    held_out = held_out_of(estimate, members, given, encoded, target, folds, copies)
     summary: Any = {
-        "rows": int(blocks.part_rows[0] if validation else blocks.part_rows.sum()),
-        "left_out": left_out,
-        **_history(trials[0], blocks.count),
-        "metrics": target.scores(held_out.Y, held_out.predicted, held_out.weights),
+        "rows": int(blocks.part_rows[1:].sum() if validation else blocks.part_rows.sum()),
+        "left_out": {},
+        **history(trials[0], blocks.count),
+        "metrics": held_out.scores,
         "trials": {"tried": search.tried, "kept": len(trials)},
+        "class_weights": given.factors is not None,
     }
-    usage = Usage(len(dataset.names) or matrix.shape[1], dataset.names or None, dataset.is_flat)
+    usage = Usage(len(dataset.names) or X.shape[1], dataset.names or None, dataset.is_flat)
     fitted = tuple(Fitted(member.weights, member.segments) for member in members)
-    model = TableModel(encoding, replace(target, columns=labels.columns), fitted, summary, usage)
-    return Fit(model, held_out, interrupt)
+    model = TableModel(encoding, replace(target, columns=labels.columns), fitted, summary, usage, sketch)
+    return Fit(model, held_out, interrupt, search.is_finished)
 
 
-def _tell_of(left_out: Mapping[str, str], tell: Tell) -> None:
-    for reason in dict.fromkeys(left_out.values()):
-        names = [name for name, why in left_out.items() if why == reason]
-        listed = ", ".join(map(repr, names[:MAX_NAMED]))
-        listed += f" and {len(names) - MAX_NAMED:,} more" * (len(names) > MAX_NAMED)
-        why = reason if len(names) == 1 else re.sub("^it ", "each ", reason)
-        tell(f"left out the column{'s' * (len(names) > 1)} {listed}: {why}")
-
-
-def _block(rows: Rows, target: Target, parts: np.ndarray) -> Block:
-    (inputs := Inputs(rows.X, rows.X.shape[1], FLOAT32)).finite()
-    weights = None if (rows.weights == rows.weights[0]).all() else rows.weights
-    return Block(inputs, target.for_network(rows.Y), weights, parts)
-
-
-def _held_out(given: Selection, encoded: Rows, members: list[Trained], rows: np.ndarray, P: Any) -> HeldOut:
-    """`encoded` has the training rows and then any validation rows, and `rows` are places in it."""
-    sources = given.rows.X, (given.validation or given.rows).X
-    training, table = (X if isinstance(X, Table) else None for X in sources)
-    first = len(given.rows.Y) if given.validation else 0
-    matrix, judges = encoded.X[first:], np.column_stack([np.isin(rows, m.validation) for m in members])
-    Y, weights = encoded.Y[rows], encoded.weights[rows]
-    return HeldOut(table, matrix, rows - first, Y, weights, P, judges, training, from_training=True)
-
-
-def _history(members: list[Trained], blocks: int) -> dict[str, Any]:
-    turns = max(len(member.losses) for member in members)
-    ends = dict.fromkeys([*range(blocks - 1, turns, blocks), turns - 1])
-    epochs = [epoch_at(members, turn, blocks) for turn in ends]
-    return {
-        "planned_epochs": epochs[-1].epochs,
-        "training_loss": [epoch.training_loss for epoch in epochs],
-        "validation_loss": [e.validation_loss if np.isfinite(e.validation_loss) else None for e in epochs],
-    }
+def _score_later_dates(
+    model: TableModel,
+    date: str,
+    dataset: Dataset,
+    given: Selection,
+    encoding: Any,
+    recipe: Recipe,
+    tell: Tell,
+) -> None:
+    """Add the scores of two more members, which train on the earlier rows alone."""
+    times = np.nan_to_num(given.rows.X.values[date], nan=-np.inf)
+    if len(np.unique(times)) < MIN_UNITS:
+        return
+    by_time = replace(given, rows=replace(given.rows, times=times, groups=None), chunks=None)
+    recipe = replace(recipe, members=2, trials=1, time_limit=None)
+    usual, later = model.summary["metrics"], _train(dataset, by_time, encoding, recipe, Run()).held_out.scores
+    usual["later"] = Later(column=date, rows=later["rows"], model=later["model"], baseline=later["baseline"])
+    losses = " to ".join(figure(loss_of(scores["model"])) for scores in (usual, later))
+    tell(
+        f"the score leans on {shown(date)}, and held-out rows had neighbouring dates to learn from. On later "
+        f"dates the {score_name(loss_key(later['model']))} goes from {losses}. If those are what you will "
+        "predict, name the column in --split-by, or in split_by in Python"
+    )

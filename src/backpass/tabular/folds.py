@@ -1,97 +1,172 @@
 """Which rows each member of an ensemble is validated on.
 
-The rows are dealt into parts, two to a fold. A member's epoch is chosen on its whole fold; but each part is
-scored at the epoch that the other part alone would have chosen, so that no reported row had a say in it.
+The rows are dealt into parts. The first few form a ring, and each member holds out two neighbours in it. So a
+held-out row has two judges, which shows how much the mean of several members gains over one.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from backpass.errors import require
-from backpass.tabular.recipe import Recipe
-from backpass.tabular.rows import Rows
+from backpass.tabular.copies import Copies, mixed, row_keys
+from backpass.tabular.rows import NO_GROUP, Rows
 
-MIN_FOLDS = 6
+RING = 12  # parts at most, of a twelfth of the rows at most
+SPARE = 5  # parts after those, for the rows that every member trains on
+PURGED = RING + SPARE  # the part that the judges of the latest rows leave out, and that none is validated on
+PARTS = PURGED + 1
+PART_ROWS = 200, 10_000  # more would tell little more, and are better spent on training
 MIN_UNITS = 4  # rows, groups or times: two parts to validate on and two to train on
-MAX_PART_ROWS = 10_000  # more would tell little more, and are better spent on training
-SPARE = -1  # the part of a row that every member trains on
+MAX_PURGED = 1 / 4  # of the rows, for the sake of the groups that are scored on their latest rows
 
 
-class Folds(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """Each array has an entry for each training row, and then for each validation row."""
+
     members: int  # of a trial
-    parts: np.ndarray  # of the training rows, and then of any validation rows
-    apart: np.ndarray  # for each training row, a fold whose rows' level means come from the others
-    by_time: bool  # whether only the latest rows are scored
+    ring: int  # how many parts it has, and so how many folds there are
+    parts: np.ndarray
+    units: np.ndarray  # rows with the same number stay together, and do not vary independently
+    halves: np.ndarray  # 0 or 1. What one half chooses is scored on the other
+    scored: int  # how many parts are. By time, only the latest: its judges saw no later rows
+    by_time: bool = False
+
+    def validates(self, member: int) -> np.ndarray:
+        """A mask over the parts."""
+        return np.isin(np.arange(PARTS), [(member - 1) % self.ring, member % self.ring])
+
+    def trains(self, member: int) -> np.ndarray:
+        """A mask over the parts."""
+        validates = self.validates(member)
+        return ~validates & ~(validates[0] & (np.arange(PARTS) == PURGED))
 
 
-def split(rows: Rows, validation: Rows | None, recipe: Recipe) -> Folds:
-    random, members = np.random.default_rng(recipe.seed), recipe.member_count(len(rows.Y))
-    # A split by time scores a single part, which must not be small.
-    count = max(members, MIN_FOLDS) if rows.times is None else MIN_FOLDS
-    parts = deal(count, rows.Y if rows.Y.ndim == 1 else rows.Y[:, 0], rows.groups, rows.times, random)
-    apart = np.where(parts == SPARE, np.arange(len(parts)) % count + count, parts // 2)
+def split(rows: Rows, copies: Copies, validation: Rows | None, members: int, seed: int) -> Folds:
+    random, count, originals = np.random.default_rng(seed), len(rows.Y), copies.originals
+    units = originals
+    if rows.groups is not None:
+        is_alone = rows.groups == NO_GROUP
+        _, units = np.unique(rows.groups, return_inverse=True)
+        units = np.where(is_alone, count + originals, units)[originals]
+    _, firsts, units = np.unique(units, return_index=True, return_inverse=True)
     if validation:
         require(len(validation.Y) >= 2, "the validation set needs at least 2 rows")
-        parts = np.r_[np.full(len(parts), SPARE), random.permutation(len(validation.Y)) % 2]
-    return Folds(members, parts, apart, by_time=rows.times is not None and not validation)
+        order = random.permutation(len(validation.Y))
+        parts = RING + random.permutation(len(firsts))[units] % SPARE
+        units = np.r_[units, len(firsts) + order]
+        return Folds(members, 1, np.r_[parts, 0 * order], units, units % 2, scored=1)
 
-
-def deal(
-    folds: int,
-    strata: np.ndarray,
-    groups: np.ndarray | None,
-    times: np.ndarray | None,
-    random: np.random.Generator,
-) -> np.ndarray:
-    """Each row's part. Strata are spread evenly, a group stays whole, and part 0 has the latest times."""
-    rows = len(strata)
-    if groups is None and times is None:
-        require(rows >= MIN_UNITS, f"training needs at least {MIN_UNITS} rows, and has {rows} sample(s)")
-        count, shuffled = 2 * min(folds, rows // 2), random.permutation(rows)
-        spread = shuffled[np.argsort(strata[shuffled], kind="stable")]
-        slots, parts = max(count, rows // MAX_PART_ROWS), np.empty(rows, np.int64)
-        # Neighbours go to different folds, so that a class of two rows is never wholly held out.
-        parts[spread] = np.r_[0:count:2, 1:count:2, [SPARE] * (slots - count)][np.arange(rows) % slots]
-        return parts
-    keys = np.asarray(times if groups is None else groups)
-    _, units, sizes = np.unique(keys, return_inverse=True, return_counts=True)
-    what = "distinct times to split by" if groups is None else "groups"
-    require(len(sizes) >= MIN_UNITS, f"training needs at least {MIN_UNITS} {what}, and has {len(sizes)}")
+    ring, times = int(np.clip(members, 2, RING)), None if rows.times is None else rows.times[originals]
+    if rows.groups is not None:
+        require(
+            len(firsts) >= MIN_UNITS, f"training needs at least {MIN_UNITS} groups, and has {len(firsts)}"
+        )
+    elif times is None:
+        require(
+            len(firsts) >= MIN_UNITS,
+            f"training needs at least {MIN_UNITS} rows, and has {len(firsts)} sample(s)",
+        )
+    strata = rows.Y.reshape(count, -1)[firsts, 0]
+    parts, halves = (x[units] for x in _deal(strata, count, ring, random))
     if times is None:
-        order = random.permutation(len(sizes))
-    else:
-        latest = np.full(len(sizes), -np.inf)
-        np.maximum.at(latest, units, times)
-        order = np.argsort(-latest, kind="stable")
-    count = 2 * min(folds, len(sizes) // 2)
-    ends, part_of, start = np.cumsum(sizes[order]), np.full(len(sizes), SPARE), 0
-    # Each takes its share of the rows that are left, and leaves the others a unit each.
-    for part in range(count):
-        done = ends[start - 1] if start else 0
-        share = (rows - done) / (count - part)
-        wanted = done + (share if times is not None else min(share, MAX_PART_ROWS))
-        latest_stop = len(sizes) - (count - part - 1)
-        stop = int(np.clip(np.searchsorted(ends, wanted, "right"), start + 1, latest_stop))
-        part_of[order[start:stop]], start = part, stop
-    return part_of[units]
+        ring = min(ring, len(firsts))
+        return Folds(members, ring, parts, units, halves, scored=ring)
+    periods, moments = _periods(times)
+    if rows.groups is None:
+        ring = min(ring, periods.max() + 1)
+        return Folds(members, ring, periods, moments, halves, 2 if ring == 2 else 1, by_time=True)
+    parts, ring = _latest_of_some_groups(parts, periods == 0, units, ring, random)
+    return Folds(members, ring, parts, moments, halves, scored=1, by_time=True)
 
 
-def beyond(sample: Rows, parts: np.ndarray) -> Callable[[Rows], np.ndarray]:
-    """How the parts of a sample extend to other rows: by their group, or else by their place in time."""
-    count = parts.max() + 1
-    times = None if sample.times is None or not count else np.sort(sample.times)
-    groups, firsts = np.unique([] if sample.groups is None else sample.groups, return_index=True)
+def _deal(
+    strata: np.ndarray, rows: int, ring: int, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each unit's part and half, with the strata spread evenly. A large table holds out half of its rows."""
+    units, shuffled = len(strata), random.permutation(len(strata))
+    slots = min(units, max(RING, round(rows / np.clip(rows / (2 * ring), *PART_ROWS))))
+    ring = min(ring, slots)
+    cycle = RING + np.arange(slots) % SPARE
+    # Neighbours have different judges, so that a class of two rows is never wholly held out.
+    cycle[np.arange(ring) * slots // ring] = np.r_[0:ring:2, 1:ring:2]
+    turns = np.empty(units, np.int64)
+    turns[shuffled[np.argsort(strata[shuffled], kind="stable")]] = np.arange(units)
+    laps, places = np.divmod(turns, slots)
+    return cycle[places], (laps + cycle[places]) % 2
+
+
+def _periods(times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's twelfth of the rows, from the latest back, and its place among the distinct times."""
+    _, moments, sizes = np.unique(-times, return_inverse=True, return_counts=True)
+    enough = len(sizes) >= MIN_UNITS
+    require(enough, f"training needs at least {MIN_UNITS} distinct times to split by, and has {len(sizes)}")
+    _, periods = np.unique((sizes.cumsum() - sizes) * RING // len(times), return_inverse=True)
+    return np.maximum(periods, np.minimum(np.arange(len(sizes)), MIN_UNITS - 1))[moments], moments
+
+
+def _latest_of_some_groups(
+    parts: np.ndarray, is_late: np.ndarray, groups: np.ndarray, ring: int, random: np.random.Generator
+) -> tuple[np.ndarray, int]:
+    """Part 0 becomes the late rows of some groups, whose judges see neither late rows nor those groups."""
+    late, early = np.bincount(groups, is_late), np.bincount(groups, ~is_late)
+    order = random.permutation(np.flatnonzero(late))
+    order = order[np.argsort((early / (early + late))[order].round(1), kind="stable")]
+    taken = max(1, np.count_nonzero(early[order].cumsum() <= MAX_PURGED * early.sum()))
+    is_held = np.isin(groups, order[:taken])
+    is_free = ~(is_late | is_held)
+    require(is_free.any(), "no rows are left to train on, apart from the latest times and their groups")
+    # Some parts may have become empty, so those that are left are numbered anew. The last is never held out.
+    _, numbers = np.unique(parts[is_free], return_inverse=True)
+    ring = min(ring, numbers.max() + 1)
+    parts = np.where(is_late & is_held, 0, PURGED)
+    parts[is_free] = np.minimum(numbers + 1, PURGED - 1)
+    return parts, ring
+
+
+def beyond(sample: Rows, copies: Copies, folds: Folds) -> Callable[[Rows], np.ndarray]:
+    """How the parts of a sample extend to all the encoded rows: by place, features, group and time."""
+    assert sample.places is not None
+    parts, keys = folds.parts[: len(sample.Y)], row_keys(sample.X)
+    of_place = _lookup(sample.places, parts)
+    is_split = folds.ring > 1 or folds.by_time  # and not validated on other rows
+    times, groups = (x if is_split else None for x in (sample.times, sample.groups))
+    of_key = _lookup(keys[copies.is_singular], parts[copies.is_singular])
+    if times is not None:
+        order, latest = np.argsort(times), times[_periods(times)[0] == 0].min()
+    if groups is not None:
+        is_telling = (groups != NO_GROUP) & (times is None or (times < latest) | (parts == 0))
+        of_group = _lookup(groups[is_telling], parts[is_telling])
 
     def part_of(rows: Rows) -> np.ndarray:
-        dealt = np.full(len(rows.Y), SPARE)
-        if times is not None and rows.times is not None:
-            later = len(times) - times.searchsorted(rows.times, "right")
-            dealt = np.minimum(later * count // len(times), count - 1)
-        if rows.groups is None:
-            return dealt
-        nearest = groups.searchsorted(rows.groups).clip(max=len(groups) - 1)
-        return np.where(groups[nearest] == rows.groups, parts[firsts[nearest]], dealt)
+        assert rows.places is not None
+        units = (
+            rows.places
+            if rows.groups is None
+            else np.where(rows.groups == NO_GROUP, rows.places, rows.groups)
+        )
+        dealt = RING + (mixed(units) % np.uint64(SPARE)).astype(np.int64)
+        if groups is not None:
+            dealt = of_group(rows.groups, dealt)
+            dealt = dealt if times is None else np.where(rows.times >= latest, PURGED, dealt)
+        elif times is not None:
+            assert rows.times is not None
+            dealt = parts[order[times.searchsorted(rows.times, sorter=order).clip(max=len(order) - 1)]]
+        return of_place(rows.places, of_key(row_keys(rows.X), dealt))
 
     return part_of
+
+
+def _lookup(keys: np.ndarray, parts: np.ndarray) -> Callable[..., np.ndarray]:
+    """From keys to their parts, with a default for each key that is not among these."""
+    known, firsts = np.unique(keys, return_index=True)
+
+    def found(keys: np.ndarray, default: np.ndarray) -> np.ndarray:
+        if not len(known):
+            return default
+        nearest = known.searchsorted(keys).clip(max=len(known) - 1)
+        return np.where(known[nearest] == keys, parts[firsts[nearest]], default)
+
+    return found

@@ -6,11 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from backpass.engine.examples import Inputs
+from backpass.engine.predictor import predict
 from backpass.tables.schema import Table
+from backpass.tabular import seen
+from backpass.tabular.copies import find_copies
 from backpass.tabular.metrics import Pool
-from backpass.tabular.model import TableModel
+from backpass.tabular.model import FLOAT32, TableModel
 from backpass.tabular.rows import Rows
-from backpass.tabular.target import Target
+from backpass.tabular.target import Metrics, Target
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +28,10 @@ class HeldOut:
     weights: np.ndarray
     predicted: np.ndarray
     judges: np.ndarray  # rows x members: whether that member was trained without that row
+    units: np.ndarray  # rows with the same number do not vary independently
+    originals: np.ndarray  # rows with the same number are copies
+    scores: Metrics  # in a training run, estimates for the mean of all the members
+    were_seen: bool = False  # whether training had many of these rows after all
     training: Table | None = None  # in a training run, the table as it was read
     from_training: bool = False
 
@@ -31,9 +39,37 @@ class HeldOut:
     def of(cls, model: TableModel, rows: Rows, n_jobs: int | None) -> "HeldOut":
         """New rows, which all the members judge."""
         table, matrix = rows.X if isinstance(rows.X, Table) else None, model.encoding.matrix(rows.X)
-        predicted = model.predict_encoded(matrix, n_jobs)
-        judges = np.ones((len(rows.Y), len(model.members)), bool)
-        return cls(table, matrix, np.arange(len(rows.Y)), rows.Y, rows.weights, predicted, judges)
+        predicted, own = model.predict_encoded(matrix, n_jobs), np.arange(len(rows.Y))
+        judges, scores = (
+            np.ones((len(own), len(model.members)), bool),
+            model.target.scores(rows.Y, predicted, rows.weights),
+        )
+        encoding, sketch = model.encoding, np.zeros_like(model.seen)
+        plain = encoding.without_means(matrix)
+        originals = find_copies(plain, rows.Y, encoding.number_count, is_sample=False).originals
+        were_seen = seen.share_rows(model.seen, seen.add_rows(sketch, plain))
+        return cls(
+            table,
+            matrix,
+            own,
+            rows.Y,
+            rows.weights,
+            predicted,
+            judges,
+            originals,
+            originals,
+            scores,
+            were_seen,
+        )
+
+
+def judged(model: TableModel, matrix: np.ndarray, judges: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    """Predictions for encoded rows, each by the members that `judges` marks."""
+    inputs, total = Inputs(matrix, model.width, FLOAT32), np.zeros((len(matrix), model.target.outputs))
+    for (weights, segments), among in zip(model.members, judges.T, strict=True):
+        if len(rows := np.flatnonzero(among)):
+            total[rows] += model.target.bounded(predict(weights, inputs, segments, rows=rows, n_jobs=n_jobs))
+    return model.target.predictions(total / judges.sum(axis=1, keepdims=True))
 
 
 class RunningScores:

@@ -8,10 +8,10 @@ from backpass.engine.examples import Examples
 from backpass.engine.parameters import Parameters
 from backpass.engine.piecewise_linear import PiecewiseLinear
 from backpass.tabular.blocks import Block, Blocks
-from backpass.tabular.ensemble import Key
 from backpass.tabular.features import Features
 from backpass.tabular.focus import Focus
-from backpass.tabular.member import Member
+from backpass.tabular.folds import Folds
+from backpass.tabular.member import Key, Member
 from backpass.tabular.model import FLOAT32
 from backpass.tabular.mpi import Ranks
 from backpass.tabular.plan import TrainingPlan
@@ -23,7 +23,7 @@ from backpass.tabular.target import Target
 @dataclass(frozen=True, eq=False)
 class TableJob:
     recipe: Recipe
-    members: int  # of a trial
+    folds: Folds
     target: Target
     features: Features | None  # None for sparse input
     sample: Block  # the rows in memory, which may be all
@@ -37,14 +37,16 @@ class TableJob:
     def member(self, key: Key, n_jobs: int | None) -> Member:
         sample, ranks, (trial, index) = self.sample, self.ranks, key
         random = np.random.default_rng([self.recipe.seed, trial, index])
-        fold_count = int(sample.parts.max()) // 2 + 1
-        fold, inputs, part_rows = index % fold_count, sample.inputs, self.blocks.part_rows
+        folds, inputs, part_rows = self.folds, sample.inputs, self.blocks.part_rows
         # All members plan for the same number of rows, so that they take the same number of epochs.
-        usual_rows = max(1, int(part_rows.sum() - part_rows[1:].sum() // fold_count))
+        usual_rows = max(1, int(np.mean([part_rows[folds.trains(fold)].sum() for fold in range(folds.ring)])))
+        trains = folds.trains(index)
         style, focus = style_of(trial, index), None
         plan = TrainingPlan(self.recipe, style, self.target, usual_rows, ranks.size)
 
-        design = self.features and self.features.design(style, sample.parts // 2 != fold, random)
+        design = self.features and self.features.design(
+            style, index % folds.ring, trains[sample.parts], random
+        )
         if design:
             inputs = inputs.through(segments := PiecewiseLinear(design.segments, inputs.columns))
             focus = Focus(segments, design.groups, style.focus)
@@ -55,6 +57,7 @@ class TableJob:
         settings = plan.settings(architecture, not design, dropout_seed + ranks.rank, n_jobs)
         weights = plan.first_weights(architecture, design.sizes if design else np.ones(1), random)
         parameters = Parameters(architecture, FLOAT32, optimizer.slots).load(weights)
-        rows = int(part_rows.sum() - part_rows[1 + 2 * fold : 3 + 2 * fold].sum())
+        rows = int(part_rows[trains].sum())
         trainer = ranks.trainer(parameters, examples, rows, optimizer, settings, self.blocks.share)
-        return Member(trainer, sample, fold, self.blocks.count, order_seed, focus)
+        validation = np.flatnonzero(folds.validates(index)[sample.parts])
+        return Member(trainer, sample, self.target, trains, validation, self.blocks.count, order_seed, focus)

@@ -25,7 +25,7 @@ from backpass.tabular.encoding import Encoding, summed
 from backpass.tabular.model import TableModel
 from backpass.tabular.mpi import ALONE, Ranks
 from backpass.tabular.roles import Roles, target_names
-from backpass.tabular.rows import Rows
+from backpass.tabular.rows import NO_GROUP, Rows
 
 
 class Labelled:
@@ -33,6 +33,7 @@ class Labelled:
 
     schema: Schema  # of the columns to read. Training guesses these two, and `expect` takes them from it
     labels: Labels
+    ends: Any = None  # 2 x targets, of a regression. A target beyond them may stand for a missing value
 
     def __init__(
         self,
@@ -46,7 +47,7 @@ class Labelled:
     ) -> None:
         """X is what a `Stream` takes, or a sparse matrix. `features` are a model's, if one is to read it."""
         X = as_dense(X, "X") if features else X
-        self.sparse, self._ranks, self._floor = sparse_rows(X, "X") if is_sparse(X) else None, ranks, -np.inf
+        self.sparse, self._ranks = sparse_rows(X, "X") if is_sparse(X) else None, ranks
         data = X
         if self.sparse is not None:  # the stream then holds only what is attached
             data = Chunk(Source(()), [], (Places("", "row", range(1, X.shape[0] + 1)),))
@@ -66,11 +67,11 @@ class Labelled:
     ) -> "Labelled":
         labelled = cls(X if model.schema else summed(X), roles, options, tell, cleanup, model.schema)
         target = model.target
-        floor = -np.inf if target.bounds is None else target.predictions(target.bounds[0])
-        return labelled.expect(Labels(target.columns, target.task, target.classes), floor)
+        ends = None if target.bounds is None else target.predictions(target.bounds)
+        return labelled.expect(Labels(target.columns, target.task, target.classes), ends)
 
-    def expect(self, trained: Labels, floor: Any) -> "Labelled":
-        """Read the targets as training did. One below `floor` may be a stand-in for a missing value."""
+    def expect(self, trained: Labels, ends: Any) -> "Labelled":
+        """Read the targets as training did."""
         given, stream = self.roles.targets, self.stream
         names = [x if isinstance(x, str) else named(stream.first_source, [x])[0] for x in given]
         features = {column.name for column in self.schema.columns}
@@ -85,7 +86,7 @@ class Labelled:
         )
         weights = [Column(name, Number()) for name in {self.roles.weights} - features - {None}]
         self.schema = self.schema.plus([*columns, *weights])
-        self.labels, self._floor = trained._replace(columns=columns), floor
+        self.labels, self.ends = trained._replace(columns=columns), ends
         return self
 
     def rows(self, table: Table, places: np.ndarray | None = None) -> Rows:
@@ -112,11 +113,9 @@ class Labelled:
         """This rank's share, a chunk at a time. A class that training did not have is -1."""
         stream, first, labelled = self.stream, 0, 0
         used = [c.name for c in self.schema.columns if not c.unused or c.name in self.roles[1:]]
-        for table in stream.tables(self.schema.only(used), is_training):
+        ends = {} if self.ends is None else dict(zip(self.labels.names, self.ends.T, strict=True))
+        for table in stream.tables(self.schema.only(used), is_training, ends):
             rows = self.rows(table, np.arange(first, first := first + table.rows))
-            if (self._floor > rows.Y).any():
-                stream.refuse_stand_ins(stream.held(), self.schema.only(self.labels.names))
-                self._floor = -np.inf
             labelled += len(rows.Y)
             if len(rows.Y):
                 yield rows
@@ -128,7 +127,7 @@ class Labelled:
             self.stream.tell(f"left out {rows - labelled:,} row(s) with no value for {self.labels.title}")
 
     def predicted(self, model: TableModel, n_jobs: int | None) -> Iterator[tuple[Rows, np.ndarray]]:
-        """The rows a piece at a time, with a model's predictions."""
+        """The rows a piece at a time and encoded, with a model's predictions."""
         encoding, tell = model.encoding, self.stream.tell
         drift = Drift(encoding) if isinstance(encoding, Encoding) else None
         for rows in self.chunks():
@@ -136,7 +135,7 @@ class Labelled:
                 matrix = encoding.matrix(piece.X) if drift else model.encoded(piece.X, tell)
                 if drift:
                     drift.add(matrix, piece.X.values.get)
-                yield piece, model.predict_encoded(matrix, n_jobs)
+                yield replace(piece, X=matrix), model.predict_encoded(matrix, n_jobs)
         if drift:
             drift.tell(tell)
 
@@ -156,7 +155,7 @@ def _numbers(table: Table, name: str, wanted: str) -> np.ndarray:
 
 
 def _group_keys(table: Table, name: str) -> np.ndarray:
-    """A number that is the same for a group in any chunk. A row of none is a group alone."""
+    """A number that is the same for a group in any chunk."""
     values, cased = table.values[name], next(column.cased for column in table.columns if column.name == name)
     if isinstance(values, Categories):
         spelt = (level_key(level, cased).encode(errors="replace") for level in values.levels)
@@ -164,4 +163,4 @@ def _group_keys(table: Table, name: str) -> np.ndarray:
         keys = values.per_row(np.frombuffer(digests, "<i8"), 0)
     else:
         keys = (values.astype(np.float64) + 0.0).view(np.int64)  # adding 0 makes -0 into 0
-    return np.where(is_present(values), keys, -1 - np.arange(len(keys)))
+    return np.where(is_present(values), keys, NO_GROUP)

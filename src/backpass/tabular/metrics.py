@@ -11,7 +11,49 @@ from backpass.maths.losses import Loss, Poisson, Quantile
 LEAST_PROBABILITY = 1e-15
 RANKS = 2**18  # that pooled predictions are rounded to, which moves an AUC by millionths
 
+LOSSES = ("pinball_loss", "poisson_deviance", "log_loss", "rmse")  # the first that a model has is its own
+UP_TO_ONE = ("accuracy", "balanced_accuracy", "label_accuracy", "auc", "r2")  # for which 1 is perfect
+NAMES = {"auc": "ROC AUC", "rmse": "RMSE", "mae": "MAE", "r2": "R\N{SUPERSCRIPT TWO}"}
+MAX_RATIO = 2  # between a few members' figure and one's. More is the luck of a few rows
+
 Scores = dict[str, float | None]  # None where a score has no meaning, or overflows
+
+
+def loss_key(scores: Scores) -> str:
+    return next(name for name in LOSSES if name in scores)
+
+
+def loss_of(scores: Scores) -> float | None:
+    return scores[loss_key(scores)]
+
+
+def score_name(key: str) -> str:
+    return NAMES.get(key, key.replace("_", " "))
+
+
+def extrapolated(alone: float, together: float, judges: float, members: float) -> float:
+    """A positive figure of the mean of all the members, from that of one and of the mean of a few judges.
+
+    The members' scatter falls as 1 over their count, and the figure's log is taken to follow it.
+
+    >>> round(extrapolated(0.5, 0.4, 2, 12), 3)
+    0.332
+    """
+    if judges <= 1 or alone <= 0:
+        return together
+    power = max(0.0, 1 / judges - 1 / members) / (1 - 1 / judges)
+    return together * float(np.clip(together / alone, 1 / MAX_RATIO, MAX_RATIO)) ** min(1.0, power)
+
+
+def of_all(alone: Scores, together: Scores, judges: float, members: float) -> Scores:
+    """Each score `extrapolated`, as its distance from perfect."""
+    scores = dict(together)
+    for name, value in together.items():
+        if value is not None and (single := alone[name]) is not None and name != "coverage":
+            perfect, sign = (1, -1) if name in UP_TO_ONE else (0, 1)
+            gap = extrapolated(abs(single - perfect), abs(value - perfect), judges, members)
+            scores[name] = perfect + sign * (min(gap, 1.0) if perfect and name != "r2" else gap)
+    return _plain(scores)
 
 
 def _plain(scores: dict[str, Any]) -> Scores:

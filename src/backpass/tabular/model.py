@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 from msgspec import Struct
@@ -38,6 +38,7 @@ class Summary(TypedDict):
     validation_loss: list[float | None]
     metrics: Metrics
     trials: dict[str, int]
+    class_weights: NotRequired[bool]
 
 
 class Usage(Struct, frozen=True, forbid_unknown_fields=True):
@@ -61,6 +62,7 @@ class TableModel:
     members: tuple[Fitted, ...]
     summary: Summary
     usage: Usage
+    seen: np.ndarray  # a sketch of the training rows, as `tabular.seen` makes it
 
     @property
     def schema(self) -> Schema | None:

@@ -8,6 +8,8 @@ import numpy as np
 
 from backpass.tables.schema import Table
 
+NO_GROUP = -1  # the key of a row that has none, and so is a group alone
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:

@@ -16,11 +16,12 @@ from contextlib import closing
 import numpy as np
 
 from backpass.engine import threads
-from backpass.tabular.calibration import Calibration, Outputs, merged
+from backpass.tabular.calibration import BOTH, Calibration, Logits
 from backpass.tabular.checkpoint import Checkpoint
-from backpass.tabular.ensemble import Group, Key, cluster_size
+from backpass.tabular.ensemble import Group, cluster_size
+from backpass.tabular.estimate import Estimate, Outputs
 from backpass.tabular.job import TableJob
-from backpass.tabular.member import Trained
+from backpass.tabular.member import Key, Trained
 from backpass.training.progress import Epoch
 
 SCOUTS = 1 / 4  # of its members, by which a trial is first judged
@@ -43,6 +44,7 @@ class Search:
         digest = job.blocks.digest
         self._checkpoint = None if folder is None else Checkpoint(folder, digest, settings, job.ranks)
         self._deadline = time.monotonic() + (job.recipe.time_limit or math.inf)
+        self.is_finished = False  # and not stopped
         self._trained: dict[Key, Trained] = {}
         self._scouted: list[list[float]] = [[], []]  # each trial's loss, by each half
         self._promising: list[set[int]] = [{0}, {0}]
@@ -54,27 +56,28 @@ class Search:
     def run(self) -> KeyboardInterrupt | None:
         """Returns the interrupt, if one ended it when there was already something to show."""
         try:
-            self._run()
+            self.is_finished = self._run()
         except KeyboardInterrupt as interrupt:
             if not self.candidates():
                 raise
             return interrupt
         return None
 
-    def _run(self) -> None:
+    def _run(self) -> bool:
         """Trials go a few at a time, to fill the cores. None is judged by a later one, so none is changed."""
-        recipe, scouts = self._job.recipe, math.ceil(SCOUTS * self._job.members)
-        if not self._train([0], range(self._job.members)) or recipe.trials == 1:
-            return
-        self._scout(0, scouts)
+        recipe, members = self._job.recipe, self._job.folds.members
+        if not (goes_on := self._train([0], range(members))) or recipe.trials == 1:
+            return goes_on
+        self._scout(0, scouts := math.ceil(SCOUTS * members))
         at_once = max(1, (cluster_size(self._job.blocks) or self._workers) // scouts)
         for first in range(1, recipe.trials, at_once):
             trials = range(first, min(first + at_once, recipe.trials))
             if not self._train(trials, range(scouts)):
-                return
+                return False
             chosen = [trial for trial in trials if self._scout(trial, scouts)]
-            if not self._train(chosen, range(scouts, self._job.members)):
-                return
+            if not self._train(chosen, range(scouts, members)):
+                return False
+        return True
 
     @property
     def _workers(self) -> int:
@@ -86,7 +89,8 @@ class Search:
         job, keys = self._job, [(trial, index) for trial in trials for index in members]
         if not keys:
             return True
-        group, is_finished = Group(job, keys, self._workers, job.recipe.n_jobs, self._checkpoint), False
+        group = Group(job, keys, self._calibration, self._workers, job.recipe.n_jobs, self._checkpoint)
+        is_finished = False
         try:
             with closing(group.train()) as epochs:
                 for epoch in epochs:
@@ -102,9 +106,7 @@ class Search:
     def _scout(self, trial: int, scouts: int) -> bool:
         members = [self._trained[trial, index] for index in range(scouts)]
         for half, losses in zip(HALVES, self._scouted, strict=True):
-            outputs = self._calibration.outputs(members, half, half)
-            loss = self._calibration.loss(members[0].weights.architecture, outputs)
-            losses.append(loss)
+            losses.append(loss := self._calibration.loss(self._calibrated(members, half, half)))
             if sum(other < loss for other in losses) < PROMISING * len(losses):
                 self._promising[half].add(trial)
         if not (goes_on := any(trial in promising for promising in self._promising)):
@@ -117,30 +119,67 @@ class Search:
         found: dict[int, list[Trained]] = {}
         for (trial, _), member in sorted(self._trained.items(), key=lambda pair: pair[0]):
             found.setdefault(trial, []).append(member)
-        return {trial: own for trial, own in found.items() if trial == 0 or len(own) == self._job.members}
+        return {
+            trial: own for trial, own in found.items() if trial == 0 or len(own) == self._job.folds.members
+        }
 
-    def result(self) -> tuple[list[list[Trained]], np.ndarray, np.ndarray]:
-        """The members of each trial that is kept; and held-out rows, with their outputs."""
-        calibration, candidates, scored = self._calibration, self.candidates(), []
-        for half in calibration.scored_halves:
-            by, eligible = 1 - half, [t for t in candidates if t in self._promising[1 - half]]
-            chosen = self._best(eligible, lambda trial, by=by: calibration.outputs(candidates[trial], by, by))
-            scored += [calibration.held_out(candidates[trial], half) for trial in chosen]
-        kept = self._best(list(candidates), lambda trial: calibration.out_of_fold(candidates[trial]))
-        return [candidates[trial] for trial in kept], *merged(scored)
+    def result(self) -> tuple[list[list[Trained]], Estimate]:
+        """The calibrated members of each trial that is kept, and how they do on held-out rows."""
+        calibration, folds, candidates = self._calibration, self._job.folds, self.candidates()
+        together, alone = [], []
+        for half, by in (0, 1), (1, 0):
+            eligible = {trial: own for trial, own in candidates.items() if trial in self._promising[by]}
+            chosen = self._best({trial: self._calibrated(own, by, by) for trial, own in eligible.items()})
+            _, logits = self._mixed([candidates[trial] for trial in chosen], by)
+            chooser, scored = calibration.half(logits, by), calibration.half(logits, half)
+            scored = scored.where(folds.parts[scored.rows] < folds.scored)
+            together.append(calibration.scaled(scored, calibration.factor(chooser)))
+            alone.append(calibration.scaled(scored, calibration.factor(chooser, alone=True)))
+        singles = Logits.joined(alone)
+        estimate = Estimate(
+            Outputs(*calibration.mean_outputs(Logits.joined(together))),
+            Outputs(singles.rows, calibration.outputs(singles)),
+        )
 
-    def _best(self, trials: list[int], outputs_of: Callable[..., Outputs]) -> list[int]:
+        crossed = (
+            {
+                t: Logits.joined([self._calibrated(own, h, 1 - h) for h in HALVES])
+                for t, own in candidates.items()
+            }
+            if len(candidates) > 1
+            else {}
+        )
+        trials = [candidates[trial] for trial in (self._best(crossed) if crossed else candidates)]
+        factors, logits = self._mixed(trials, BOTH)
+        common = calibration.factor_of_all(logits, sum(map(len, trials)))
+        for members, factor in zip(trials, factors, strict=True):
+            for member in members:
+                calibration.apply(member.weights, common * factor)
+        return trials, estimate
+
+    def _calibrated(self, members: list[Trained], half: int, by: int) -> Logits:
+        """For one half of the validation rows, at the turn and the temperature that half `by` chooses."""
+        calibration, logits = self._calibration, _logits(members, by)
+        return calibration.scaled(
+            calibration.half(logits, half), calibration.factor(calibration.half(logits, by))
+        )
+
+    def _mixed(self, trials: list[list[Trained]], by: int) -> tuple[list[float], Logits]:
+        """The factor that puts each trial on a level with the others, and all their logits under those."""
+        calibration, each = self._calibration, [_logits(members, by) for members in trials]
+        factors = [calibration.factor(calibration.half(x, by)) if len(each) > 1 else 1.0 for x in each]
+        return factors, Logits.joined(list(map(calibration.scaled, each, factors)))
+
+    def _best(self, trials: Mapping[int, Logits]) -> list[int]:
         """Adds, again and again, the trial that gives the mean the least loss, and keeps the best mean."""
-        if len(trials) == 1:
-            return trials
-        architecture = next(iter(self._trained.values())).weights.architecture  # all have one output and loss
-        outputs: Mapping[int, Outputs] = {trial: outputs_of(trial) for trial in trials}
-        rows, total = outputs[0].rows, np.zeros_like(outputs[0].A)
         order, losses = list[int](), []
         while len(order) < min(MAX_KEPT, len(trials)):
-            means = ((t, (total + outputs[t].A) / (len(order) + 1)) for t in trials if t not in order)
-            loss, trial = min((self._calibration.loss(architecture, Outputs(rows, A)), t) for t, A in means)
-            total += outputs[trial].A
+            mixes = ((t, Logits.joined([trials[x] for x in (*order, t)])) for t in trials if t not in order)
+            loss, trial = min((self._calibration.loss(logits), t) for t, logits in mixes)
             order.append(trial)
             losses.append(loss)
         return order[: int(np.argmin(losses)) + 1]
+
+
+def _logits(members: list[Trained], by: int) -> Logits:
+    return Logits.joined([Logits(member.validation, member.logits[by]) for member in members])

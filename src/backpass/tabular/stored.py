@@ -58,6 +58,7 @@ def save(model: TableModel, parameters: dict[str, Any], path: str | os.PathLike[
     for number, (weights, segments) in enumerate(model.members, 1):
         arrays |= records.weight_arrays(weights, f"member{number}.")
         arrays |= {f"member{number}.segments": segments.array} if segments else {}
+    arrays |= {"seen": model.seen} if len(model.seen) else {}
     classes = None if target.classes is None else records.labels_record(target.classes)
     bounds = None if target.bounds is None else target.bounds.tolist()
     each = (x.tolist() for x in np.broadcast_arrays(target.constant, target.centre, target.scale))
@@ -77,7 +78,14 @@ def restore(record: model_file.Record) -> TableModel:
     require((names is None) == (plain.encoding is None), "its names contradict its columns")
     encoding = plain.encoding and _encoding(plain.encoding, names or [], arrays)
     encoding = encoding or SparseEncoding(arrays["sparse.factors"].ravel())
-    model = TableModel(encoding, _target(plain.target), (), plain.summary, plain.usage)
+    model = TableModel(
+        encoding,
+        _target(plain.target),
+        (),
+        plain.summary,
+        plain.usage,
+        arrays.get("seen", np.empty(0)).ravel(),
+    )
     members = (_member(model, layers, arrays, number) for number, layers in enumerate(plain.members, 1))
     return replace(model, members=tuple(members))
 

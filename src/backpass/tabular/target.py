@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 import numpy as np
 
@@ -15,13 +15,24 @@ from backpass.tabular import metrics
 Task = Literal["classification", "multilabel", "regression"]
 MAX_CLASSES = 10_000
 MAX_SIGNALS = 32
+ROUNDING = 1e-12  # of the centre: what is left of a prediction of 0, on either side of it
 MARGIN = 0.5  # of the targets' range, by which a prediction may lie outside it
 
 
-class Metrics(TypedDict):
+class _Scored(TypedDict):
     rows: int
     model: metrics.Scores
     baseline: metrics.Scores
+
+
+class Later(_Scored):
+    """Scores on the latest dates of a column, by members that trained on earlier ones."""
+
+    column: str
+
+
+class Metrics(_Scored):
+    later: NotRequired[Later]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +67,7 @@ class Target:
         chosen.check_targets(Exp(), Y.T)
         if isinstance(chosen, Poisson):
             scale = np.where(mean > 0, mean * size, 1.0)
-            return cls(task, chosen, mean * size, None, 0 * mean, scale)._around(Y)
+            return cls(task, chosen, mean * size, None, 0 * mean, scale).around(Y)
         spread = np.sqrt(np.average((Y / size - mean) ** 2, axis=0, weights=weights)) * size
         constant = mean * size
         if level := {"absolute_error": 0.5, "quantile": getattr(chosen, "quantile", 0)}.get(chosen.name):
@@ -65,16 +76,25 @@ class Target:
             typical = np.quantile(np.abs(Y - np.median(Y, axis=0)), 0.7, axis=0)
             spread = np.where(typical > 0, np.minimum(spread, 3 * typical), spread)
         centre = np.median(Y, axis=0) if isinstance(chosen, Huber) else constant
-        return cls(task, chosen, constant, None, centre, np.where(spread > 0, spread, size))._around(Y)
+        return cls(task, chosen, constant, None, centre, np.where(spread > 0, spread, size)).around(Y)
 
     @property
     def names(self) -> list[str]:
         """Of its columns, or none if y was given as values."""
         return [column.name for column in self.columns if not column.name.endswith(" ")]
 
-    def _around(self, Y: np.ndarray) -> "Target":
-        low, high = (np.array([Y.min(axis=0), Y.max(axis=0)]) - self.centre) / self.scale
-        return replace(self, bounds=np.array([low - MARGIN * (high - low), high + MARGIN * (high - low)]))
+    def around(self, Y: np.ndarray) -> "Target":
+        """With a regression's bounds a margin beyond these targets, but not across 0 if none of them is."""
+        if self.task != "regression":
+            return self
+        ends = np.array([Y.min(axis=0), Y.max(axis=0)])
+        (low, high), zero = (ends - self.centre) / self.scale, -self.centre / self.scale
+        low, high = low - MARGIN * (high - low), high + MARGIN * (high - low)
+        low, high = (
+            np.where(ends[0] >= 0, np.maximum(low, zero), low),
+            np.where(ends[1] <= 0, np.minimum(high, zero), high),
+        )
+        return replace(self, bounds=np.array([low, high]))
 
     def bounded(self, A: Any) -> Any:
         """One network's outputs, rows x outputs. On a row unlike any in training, they can run wild."""
@@ -98,14 +118,20 @@ class Target:
         return ((Y.reshape(len(Y), -1) - self.centre) / self.scale).astype(np.float32)
 
     def signals(self, Y: np.ndarray) -> np.ndarray:
-        """Standardised columns that say what there is to predict, for choosing features."""
+        """Columns that say what there is to predict, for choosing features."""
         if isinstance(self.activation, Softmax):
             commonest = np.argsort(-self.constant, kind="stable")[:MAX_SIGNALS]
-            signals = (Y[:, None] == commonest).astype(np.float32)
-        else:
-            signals = self.for_network(Y)[:, :MAX_SIGNALS]
-        signals = signals - signals.mean(axis=0, dtype=np.float64).astype(np.float32)
-        return signals / np.float32(np.sqrt(np.mean(signals**2, dtype=np.float64)) or 1)
+            return (Y[:, None] == commonest).astype(np.float32)
+        return self.for_network(Y)[:, :MAX_SIGNALS]
+
+    def row_losses(self, Z: np.ndarray, Y: np.ndarray) -> np.ndarray:
+        """From logits, rows x outputs, and targets as `for_network` gives them."""
+        with np.errstate(all="ignore"):
+            if Y.ndim == 1:
+                shifted = Z - Z.max(axis=1, keepdims=True)
+                return np.log(np.exp(shifted).sum(axis=1)) - shifted[np.arange(len(Y)), Y]
+            g = self.activation
+            return self.loss.value(g, Z, g.value(Z), Y).sum(axis=1)
 
     def first_bias(self) -> np.ndarray:
         """The last layer's bias that predicts the constant."""
@@ -117,7 +143,8 @@ class Target:
     def predictions(self, A: np.ndarray) -> np.ndarray:
         """From a network's outputs: probabilities, rows x classes, or numbers in the target's units."""
         if self.task == "regression":
-            return A * self.scale + self.centre
+            P = A * self.scale + self.centre
+            return np.where(abs(P) < ROUNDING * abs(self.centre), 0.0, P)
         if self.task == "multilabel":
             return A
         return np.concatenate([1 - A, A], axis=1) if self.outputs == 1 else A / A.sum(axis=1, keepdims=True)

@@ -19,6 +19,7 @@ _WORDS = ("none", "nil", "missing", "na", "nan", "-nan", "n/a", "n.a.", "-", "--
 AMONG_NUMBERS = ANYWHERE | {
     spelling for word in _WORDS for spelling in (word, word.upper(), word.capitalize())
 }
+NINES_GAP = 2  # times the size of the other values. A price of 999 has others near it
 BLANKS = " \t\r\n\f\v\0\x85\xa0\u200b\u2028\u2029\u202f\u3000\ufeff"
 
 
@@ -58,11 +59,15 @@ def numeric_markers(markers: Sequence[str]) -> list[float]:
 
 
 def is_nines(value: float) -> bool:
-    return value <= -99 and set(f"{-value:g}") <= set("9.")
+    return abs(value) >= 99 and set(f"{abs(value):.15g}") <= set("9.")
 
 
 def stand_in(values: np.ndarray) -> float | None:
-    """A repeated negative value far below the rest, such as -200 or -999, if there is one."""
+    """A value far from the rest that looks like a code: all nines, or negative and repeated as -200 is."""
+    highest = float(np.fmax.reduce(values, initial=0))
+    rest = values[values < highest] if is_nines(highest) else values[:0]
+    if len(rest) and highest - rest.max() > NINES_GAP * max(np.ptp(rest), abs(rest.max())):
+        return highest
     lowest = float(np.fmin.reduce(values, initial=0))
     nines = is_nines(lowest)
     if lowest >= 0 or (np.count_nonzero(values == lowest) < 2 and not nines):

@@ -1,0 +1,63 @@
+"""The score that the whole model will get on new rows, from rows that only a few of its members held out."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from backpass.tables.schema import Table
+from backpass.tabular import metrics
+from backpass.tabular.copies import Copies
+from backpass.tabular.folds import Folds
+from backpass.tabular.held_out import HeldOut
+from backpass.tabular.member import Trained
+from backpass.tabular.rows import Rows
+from backpass.tabular.selection import Selection
+from backpass.tabular.target import Target
+
+
+class Outputs(NamedTuple):
+    rows: np.ndarray
+    A: np.ndarray
+
+
+class Estimate(NamedTuple):
+    """Outputs for rows that had no say in them."""
+
+    together: Outputs  # the mean of each row's judges
+    alone: Outputs  # each judge's own
+
+
+def held_out_of(
+    estimate: Estimate,
+    members: Sequence[Trained],
+    given: Selection,
+    encoded: Rows,
+    target: Target,
+    folds: Folds,
+    copies: Copies,
+) -> HeldOut:
+    """`encoded` has the training rows and then any validation rows."""
+    (rows, A), Y, weights = estimate.together, encoded.Y, given.own_weights(encoded)
+    scores, alone = (target.scores(Y[x], target.predictions(A), weights[x]) for x, A in estimate)
+    judges = np.column_stack([np.isin(rows, member.validation) for member in members])
+    count = len(estimate.alone.rows) / len(rows)
+    of_all = count * len(members) / judges.sum(axis=1).mean()  # as the halves may have kept other trials
+    scores["model"] = metrics.of_all(alone["model"], scores["model"], count, of_all)
+    sources = given.rows.X, (given.validation or given.rows).X
+    training, table = (X if isinstance(X, Table) else None for X in sources)
+    first = len(given.rows.Y) if given.validation else 0
+    return HeldOut(
+        table=table,
+        matrix=encoded.X[first:] if first else encoded.X,
+        rows=rows - first,
+        Y=Y[rows],
+        weights=weights[rows],
+        predicted=target.predictions(A),
+        judges=judges,
+        units=folds.units[rows],
+        originals=rows if first else copies.originals[rows],
+        scores=scores,
+        training=training,
+        from_training=True,
+    )
