@@ -170,6 +170,11 @@ def test_the_held_out_rows_follow_the_flags(run, flags, rows):
     )
 
 
+def test_a_date_that_says_nothing_gets_no_word(run):
+    printed = run(f"train train.csv.gz --target churn {QUICK}")
+    assert "later" not in printed.out + printed.err
+
+
 def test_the_example_needs_no_file(run):
     assert (
         json.loads(run(f"train --example digits --format json {QUICK}").out)["metrics"]["model"]["accuracy"]

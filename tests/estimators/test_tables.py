@@ -58,11 +58,13 @@ def test_a_unix_time_or_a_row_number_does_no_harm(extra):
     assert model.score(np.c_[column[len(X) :], NEW_X], new_number > 0) > 0.94
 
 
-def test_one_999999_cell_does_no_harm_in_a_feature_or_in_the_target():
+def test_one_999999_cell_does_no_harm_in_a_feature_and_is_refused_in_the_target():
     spoilt, target = X.copy(), number.copy()
     spoilt[5, 0] = target[9] = 999_999
-    with pytest.warns(UserWarning, match="1 row.*999999"):
-        model = Regressor(random_state=0).fit(spoilt, target)
+    with pytest.raises(InputError, match="row 10: 999999 lies far above"):
+        Regressor(random_state=0).fit(spoilt, target)
+    target[9] = number[9]
+    model = Regressor(random_state=0).fit(spoilt, target)
     assert model.score(NEW_X, new_number) > 0.95
 
 
@@ -154,10 +156,8 @@ def test_reported_scores_foretell_new_rows():
 
 def test_groups_keep_a_customers_rows_out_of_its_own_score():
     customer = np.repeat(np.arange(60), 10)
-    frame, y = (
-        pd.DataFrame(X[customer], columns=list("abcd")),
-        np.random.default_rng(0).random(60)[customer] > 0.5,
-    )
+    frame = pd.DataFrame(X[customer] + 0.01 * X, columns=list("abcd"))  # alike, and yet no copies
+    y = np.random.default_rng(0).random(60)[customer] > 0.5
     assert Classifier(random_state=0).fit(frame, y).metrics_["model"]["accuracy"] > 0.95
     by_values = Classifier(random_state=0).fit(frame, y, groups=customer)
     by_name = Classifier(random_state=0).fit(frame.assign(customer=customer), y, groups="customer")
@@ -168,7 +168,7 @@ def test_groups_keep_a_customers_rows_out_of_its_own_score():
 
 def test_splitting_by_time_scores_the_latest_rows_and_still_learns_from_them():
     time = np.random.default_rng(0).permutation(len(X)) / 7
-    y = X[:, 0] + 10 * (time > 0.85 * time.max())
+    y = X[:, 0] + X[:, 1] + 10 * (time > 0.92 * time.max())
     model = Regressor(random_state=0).fit(np.c_[X, time], y, split_by=time)
     assert model.metrics_["rows"] == len(X) // 12
     assert model.metrics_["model"]["rmse"] > 8

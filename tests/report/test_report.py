@@ -56,7 +56,7 @@ def test_a_column_that_gives_the_target_away_is_named(y):
 
 def test_noise_that_was_memorised_is_reported_as_such_and_no_row_is_kept(tmp_path):
     wide, y = RANDOM.normal(size=(300, 30)), np.sort(NOISE[:300] > 0)
-    model = backpass.Classifier(epochs=40, members=2, random_state=0).fit(wide, y, report=tmp_path / "r.html")
+    model = backpass.Classifier(epochs=40, width=64, random_state=0).fit(wide, y, report=tmp_path / "r.html")
     assert "no better than a constant" in (said := warnings_in(tmp_path / "r.html"))
     assert "overfit" in said
     assert "gives the target away" not in said
@@ -107,7 +107,9 @@ def test_the_worst_slice_and_the_most_confused_classes_are_named():
     shop = np.random.default_rng(2).choice(["north", "south", "east"], 900)
     frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "shop": shop})
     y = X[:, 0] + NOISE * np.where(shop == "east", 2, 0.3)
-    [worst] = backpass.Regressor(**SMALL, members=2).fit(frame[:500], y[:500]).report(frame[500:], y[500:]).slices
+    [worst] = (
+        backpass.Regressor(**SMALL, members=2).fit(frame[:500], y[:500]).report(frame[500:], y[500:]).slices
+    )
     assert (worst.column, worst.values, worst.rows) == ("shop", "east", np.sum(shop[500:] == "east"))
     assert (worst.error, worst.elsewhere) == pytest.approx((2 * 0.8, 0.3 * 0.8), rel=0.25)
     kind = np.where(X[:, 0] < 0, "cat", np.where(NOISE > 0.5, "wolf", "dog"))
@@ -127,7 +129,9 @@ def test_an_effect_rests_on_no_row_that_cannot_be():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(experiments, "judged", lambda *given: asked.append(given[1]) or judged(*given))
         effects.effect(probe, held_out, held_out.table, "1", ["y"], "regression")
-    usual, tried = (np.quantile(np.abs(x[:, 0] - x[:, 1]), 0.95) for x in (held_out.matrix, np.concatenate(asked)))
+    usual, tried = (
+        np.quantile(np.abs(x[:, 0] - x[:, 1]), 0.95) for x in (held_out.matrix, np.concatenate(asked))
+    )
     assert tried < 2 * usual
 
 
@@ -194,5 +198,7 @@ def test_the_page_opens_offline_and_users_text_stays_text(tmp_path):
         assert page.evaluate("document.documentElement.scrollWidth") <= 380
         assert page.evaluate("[...document.querySelectorAll('img, table')].every(x => x.offsetWidth <= 380)")
         page.emulate_media(color_scheme="dark")
-        assert page.evaluate("getComputedStyle(document.documentElement).backgroundColor") == "rgb(26, 26, 26)"
+        assert (
+            page.evaluate("getComputedStyle(document.documentElement).backgroundColor") == "rgb(26, 26, 26)"
+        )
     assert [url for url in requests if not url.startswith("data:")] == [address]

@@ -69,7 +69,7 @@ def test_a_run_killed_at_random_moments_ends_with_the_same_bytes(tmp_path):
         assert not (tmp_path / "m.safetensors").exists()
     assert "epoch 15/150" not in finish(*command, "--jobs", 1)[1]
     assert (tmp_path / "m.safetensors").read_bytes() == (tmp_path / "whole.safetensors").read_bytes()
-    assert len(list((tmp_path / "state").iterdir())) == 3
+    assert [path.name for path in (tmp_path / "state").iterdir()] == ["team-0-0.safetensors"]
 
 
 @pytest.mark.parametrize(("settings", "block_rows"), [({}, 700), ({"trials": 4}, 10**6)])

@@ -22,7 +22,7 @@ FRAME = pd.DataFrame(
 
 @pytest.fixture(scope="module")
 def model():
-    return Regressor(random_state=0, epochs=1, members=1).fit(FRAME, FRAME.months)
+    return Regressor(random_state=0, epochs=1, members=1).fit(FRAME, FRAME.months + RANDOM.normal(0, 20, 400))
 
 
 def test_rows_like_those_of_training_get_no_word(model):

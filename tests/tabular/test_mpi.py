@@ -84,7 +84,7 @@ def test_an_error_on_one_rank_ends_the_job_and_the_checkpoint_survives(tmp_path)
     arguments = [*FLAGS.split(), "-o", "m.safetensors", "--checkpoint", "state"]
     _, said = finish(*MPIEXEC, 2, sys.executable, "-c", FAILING, *arguments, status=1)
     assert "error: the disk is gone (on rank 1)" in said
-    assert len(list((tmp_path / "state").glob("member*"))) == 2
+    assert (tmp_path / "state" / "team-0-0.safetensors").exists()
     finish(*MPIEXEC, 2, *BACKPASS, *arguments)
     finish(*MPIEXEC, 2, *TRAIN, "-o", "whole.safetensors")
     assert (tmp_path / "m.safetensors").read_bytes() == (tmp_path / "whole.safetensors").read_bytes()

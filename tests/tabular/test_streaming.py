@@ -84,7 +84,8 @@ def test_a_group_is_held_out_with_its_rows_beyond_the_sample(as_name):
     random = np.random.default_rng(0)
     who = np.arange(20_000) // 100
     frame = pl.DataFrame({"who": who, "mark": random.random(200)[who], "also": random.random(200)[who]})
-    y, settings = random.normal(size=200)[who], SMALL | {"width": 64, "epochs": 20}
+    y = random.normal(size=200)[who] + 0.01 * random.normal(size=20_000)  # so that no rows are copies
+    settings = SMALL | {"width": 64, "epochs": 20}
     assert Regressor(**settings).fit(frame.lazy(), y).metrics_["model"]["r2"] > 0.7
     grouped = Regressor(**settings).fit(frame.lazy(), y, groups="who" if as_name else who)
     assert grouped.metrics_["model"]["r2"] < 0.1
@@ -92,7 +93,7 @@ def test_a_group_is_held_out_with_its_rows_beyond_the_sample(as_name):
 
 def test_the_latest_rows_are_held_out_beyond_the_sample():
     day = np.arange(20_000) / 20_000
-    y, frame = np.where(day > 0.9, 5.0, 0) + np.sin(20 * day), pl.LazyFrame({"day": day})
+    y, frame = np.where(day > 0.925, 5.0, 0) + np.sin(20 * day), pl.LazyFrame({"day": day})
     assert Regressor(**SMALL).fit(frame, y).metrics_["model"]["rmse"] < 0.5
     assert Regressor(**SMALL).fit(frame, y, split_by="day").metrics_["model"]["rmse"] > 3
 
@@ -100,14 +101,16 @@ def test_the_latest_rows_are_held_out_beyond_the_sample():
 def test_rows_of_no_group_stay_in_their_time_beyond_the_sample():
     day = np.arange(20_000) / 20_000
     who = pl.Series([f"g{i % 40}" if i % 2 else None for i in range(20_000)])
-    frame = pl.DataFrame({"day": day, "who": who, "y": np.where(day > 0.9, 5.0, 0) + np.sin(20 * day)})
-    assert Regressor(**SMALL).fit(frame.lazy(), "y", groups="who", split_by="day").metrics_["model"]["rmse"] > 3
+    frame = pl.DataFrame({"day": day, "who": who, "y": np.where(day > 0.925, 5.0, 0) + np.sin(20 * day)})
+    model = Regressor(**SMALL).fit(frame.lazy(), "y", groups="who", split_by="day")
+    assert model.metrics_["model"]["rmse"] > 3
 
 
 def test_levels_that_the_sample_lacks_are_learned():
     random = np.random.default_rng(0)
     effect, item = random.normal(size=2000), random.integers(2000, size=20_000)
-    frame = pl.DataFrame({"item": [f"i{i}" for i in item], "y": effect[item] + 0.1 * random.normal(size=20_000)})
+    y = effect[item] + 0.1 * random.normal(size=20_000)
+    frame = pl.DataFrame({"item": [f"i{i}" for i in item], "y": y})
     model = Regressor(**SMALL).fit(frame.lazy(), "y")
     assert model.score({"item": [f"i{i}" for i in range(2000)]}, effect) > 0.95
     assert model.metrics_["model"]["r2"] > 0.9

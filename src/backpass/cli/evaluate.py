@@ -39,7 +39,6 @@ def command(
     check_outputs({"--report": report}, {"MODEL": model_path, **reading.inputs(files)})
     model, _ = saved.open_table_model(model_path)
     running, strangers, notes = RunningScores(model.target), 0, list[str]()
-
     sketch = 0 * model.seen
 
     def tell(text: str) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from backpass.cli import reading
-from backpass.cli.output import Format, FormatOption, print_json, print_rows, print_scores
+from backpass.cli.output import Format, FormatOption, print_held_out, print_json, print_rows
 from backpass.cli.terminal import plain
 
 MAX_CHARACTERS = 40
@@ -92,7 +92,7 @@ def _print_model(result: dict[str, Any]) -> None:
         print_rows([("column", "kind"), *used, *unused])
     if scores := result.get("metrics"):
         print()
-        print_scores(scores, f"{scores['rows']:,} held-out rows")
+        print_held_out(scores)
 
 
 def _short(text: str) -> str:

@@ -50,6 +50,14 @@ def print_scores(scores: Mapping[str, Any], heading: str) -> None:
     print_rows([(heading, "model", "constant"), *lines], right=(1, 2))
 
 
+def print_held_out(scores: Mapping[str, Any]) -> None:
+    """The scores of a training run."""
+    print_scores(scores, f"{scores['rows']:,} held-out rows")
+    if later := scores.get("later"):
+        print()
+        print_scores(later, f"{later['rows']:,} rows of later dates")
+
+
 def check_outputs(outputs: Mapping[str, str | Path | None], inputs: Mapping[str, str | Path | None]) -> None:
     """Refuse, before the work, an output that cannot be written or would replace a file in use."""
     taken = {name: Path(path) for name, path in inputs.items() if path and str(path) != "-"}

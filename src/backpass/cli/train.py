@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from backpass.cli import reading
-from backpass.cli.output import Format, FormatOption, ReportOption, print_json, print_scores
+from backpass.cli.output import Format, FormatOption, ReportOption, print_held_out, print_json
 from backpass.errors import require
 
 
@@ -114,7 +114,4 @@ def command(
         about = {"task": model.target.task, "target": named(model.target)}
         print_json(about | {name: dict(summary)[name] for name in ("rows", "left_out", "trials", "metrics")})
     else:
-        print_scores(scores, f"{scores['rows']:,} held-out rows")
-        if later := scores.get("later"):
-            print()
-            print_scores(later, f"{later['rows']:,} rows of later dates")
+        print_held_out(scores)

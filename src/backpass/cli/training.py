@@ -61,9 +61,8 @@ def train(request: Request, recipe: Recipe, ranks: Ranks) -> TableModel:
         is_regression = dataset.labels.task == "regression"
         require(not (is_regression and recipe.class_weight), "--balanced is for classification")
         with progress(leads and not request.quiet) as on_epoch:
-            model, held_out, interrupt, _ = fit(
-                dataset, recipe, Run(tell, on_epoch, request.checkpoint, ranks)
-            )
+            run = Run(tell, on_epoch, request.checkpoint, ranks)
+            model, held_out, interrupt, _ = fit(dataset, recipe, run)
     save = partial(stored.save, model, _parameters(request.options, recipe))
     if interrupt:
         if output and not request.checkpoint and leads:

@@ -12,7 +12,6 @@ from backpass.errors import InputError, require
 from backpass.estimators.table import BaseTableEstimator
 from backpass.estimators.table_settings import ClassifierSettings
 from backpass.tables.libraries import is_a
-from backpass.tabular.metrics import LEAST_PROBABILITY
 
 MAX_LABELS_CHECKED = 1 << 20
 
@@ -48,8 +47,8 @@ class Classifier(ClassifierSettings, ClassifierMixin, BaseTableEstimator):
         return self._predictions(X)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        """The log of `predict_proba`, kept finite."""
-        return np.log(np.maximum(self._predictions(X), LEAST_PROBABILITY))
+        """The log of `predict_proba`, which is never 0."""
+        return np.log(self._predictions(X))
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class of each row, or rows x labels of 0 and 1."""

@@ -92,14 +92,13 @@ def _training(findings: Findings) -> Iterator[str]:
     if last - lowest > max(RISE * lowest, noticeable):
         yield (
             f"The later epochs overfit: the validation loss was lowest at epoch {validation.argmin() + 1} "
-            f"of {epochs}. Each network is kept as it was before its own loss rose, "
+            f"of {epochs}. The networks are kept as they were before they got worse, "
             "but more rows or dropout may do better."
         )
     elif last > 2 * training[-1] and last - training[-1] > GAP * training[0]:
         yield (
             f"The networks overfit: the loss is {figure(training[-1])} on their training rows and "
-            f"{figure(last)} "
-            "on others. The scores allow for that, but more rows or dropout may do better."
+            f"{figure(last)} on others. The scores allow for that, but more rows or dropout may do better."
         )
     earlier = validation[-1 - max(1, epochs // 10)] if epochs > 1 else np.inf
     is_falling = epochs < FEW_EPOCHS or earlier - last > max(STILL_FALLING * last, noticeable)

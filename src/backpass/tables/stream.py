@@ -147,11 +147,8 @@ class Stream:
                 values: Any = table.values[name]
                 beyond = values[(values < low) | (values > high)]
                 # A lone 999999 is seldom in the sample. Any other stand-in comes often, and so is.
-                suspects = (
-                    {x if is_nines(x) else None for x in (beyond.min(), beyond.max())}
-                    if len(beyond)
-                    else set()
-                )
+                extremes = (beyond.min(), beyond.max()) if len(beyond) else ()
+                suspects = {x if is_nines(x) else None for x in extremes}
                 if suspects - cleared:
                     sample = self.held()
                     is_apart = any(suspects) and sample.numbers is not None

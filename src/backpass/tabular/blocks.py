@@ -124,9 +124,8 @@ class OnDisk(Blocks):
                 self.file.seek(source * self._record.itemsize)
                 self.file.readinto(records[filled : (filled := filled + rows)].view(np.uint8))  # type: ignore[attr-defined]
         parts = records["part"].copy()
-        return block_of(
-            self._widened(records["X"], parts), records["Y"].copy(), records["weight"].copy(), parts
-        )
+        X = self._widened(records["X"], parts)
+        return block_of(X, records["Y"].copy(), records["weight"].copy(), parts)
 
     def digest(self) -> str:
         return self._digest.hexdigest()

@@ -19,6 +19,7 @@ from backpass.tabular.target import Target
 
 LOG_FACTORS = np.linspace(-2, 1, 13)  # that are tried
 PRIOR = 2.0  # the cost in nats of a factor of e, which keeps a few rows from deciding much
+CLASS_RISE = 2  # for probabilities, the power of the rise from the judges' factor to all the members'
 MAX_CELLS = 100_000  # of the logits from which a temperature is found
 BOTH = 2  # in place of a half
 LEAST = 1e-7  # an output's distance from the end of its range
@@ -122,7 +123,9 @@ class Calibration:
     def factor_of_all(self, logits: Logits, members: int) -> float:
         """The best for the mean of so many members, which is less sure than the mean of a row's judges."""
         judges = len(logits.rows) / max(1, len(np.unique(logits.rows)))
-        return extrapolated(self.factor(logits, alone=True), self.factor(logits), judges, members)
+        together = self.factor(logits)
+        rise = extrapolated(self.factor(logits, alone=True), together, judges, members) / together
+        return together * rise ** (1 if self.target.task == "regression" else CLASS_RISE)
 
 
 def _cheapest(nats: Callable[[float], float]) -> float:

@@ -1,6 +1,6 @@
 """A folder from which training goes on after it was stopped.
 
-Each member has a file, which is replaced atomically. Members do not depend on each other, so a kill between
+Each team has a file, which is replaced atomically. Teams do not depend on each other, so a kill between
 two files leaves nothing inconsistent. Randomness is drawn from a seed and the turn's number, which is saved.
 """
 

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from backpass.tabular.rows import NO_GROUP, Rows
+
 MIN_DISTINCT = 50  # rows. Fewer, if each comes
 USUAL_REPEATS = 4  # this often, are a list of cases
 MANY_VALUES = 64  # of a number, beyond which it is taken to be continuous
@@ -17,8 +19,23 @@ CHUNK_CELLS = 1 << 20
 
 
 class Copies(NamedTuple):
-    originals: np.ndarray  # for each row, the first that it is a copy of, or itself
-    is_singular: np.ndarray  # whether any row with its features would be a copy
+    """Each array has an entry for each row."""
+
+    originals: np.ndarray  # the first row that it is a copy of, or itself
+    by_features: np.ndarray  # whether any row with its features would be a copy
+    by_target: np.ndarray  # whether any with its features and its target would
+    by_count: np.ndarray  # whether only the count of such rows can tell
+
+    @classmethod
+    def none(cls, rows: int) -> "Copies":
+        return cls(np.arange(rows), *np.zeros((3, rows), bool))
+
+    def repeated(self, keys: np.ndarray, times: int) -> "Copies":
+        """In a table that comes so many times over, every so many equal rows are one."""
+        rows, originals = np.flatnonzero(self.by_count), self.originals.copy()
+        rows = rows[np.argsort(keys[rows], kind="stable")]
+        originals[rows] = rows[np.arange(len(rows)) - turns(keys[rows]) % times]
+        return self._replace(originals=originals)
 
 
 def mixed(keys: np.ndarray) -> np.ndarray:
@@ -39,53 +56,72 @@ def row_keys(X: Any, dropped_bits: int = 0) -> np.ndarray:
     if not isinstance(X, np.ndarray):
         sums = np.r_[np.uint64(0), np.cumsum(bits(X.data) * factors[X.indices])]
         return mixed(np.diff(sums[X.indptr]))
-    parts = np.array_split(X, X.size // CHUNK_CELLS + 1)
-    return mixed(
-        np.concatenate([bits(x) @ factors if x.itemsize < 8 else mixed(bits(x)) @ factors for x in parts])
-    )
+    parts = map(bits, np.array_split(X, X.size // CHUNK_CELLS + 1))
+    return mixed(np.concatenate([(x if x.itemsize < 8 else mixed(x)) @ factors for x in parts]))
 
 
-def find_copies(X: Any, Y: np.ndarray, numbers: int, is_sample: bool) -> Copies:
-    """X is encoded, and its first so many columns are `numbers`. A sample may have its copies elsewhere."""
-    keys, own = row_keys(X), np.arange(len(Y))
+def whole_keys(rows: Rows) -> np.ndarray:
+    """As `row_keys`, of encoded rows with their targets."""
+    return row_keys(rows.X) + mixed(_target_keys(rows.Y))
+
+
+def turns(keys: np.ndarray) -> np.ndarray:
+    """For each key, how many equal ones come before it."""
+    order, found = np.argsort(keys, kind="stable"), np.empty(len(keys), np.intp)
+    found[order] = np.arange(len(keys)) - keys[order].searchsorted(keys[order])
+    return found
+
+
+def are_loose(rows: Rows) -> np.ndarray:
+    """Which rows have neither a group nor a time, either of which would keep their copies with them."""
+    is_loose = np.full(len(rows.Y), rows.times is None)
+    return is_loose if rows.groups is None else is_loose & (rows.groups == NO_GROUP)
+
+
+def times_over(counts: np.ndarray) -> int:
+    """How often the whole table comes, from its distinct rows' counts. Equal counts are a design's."""
+    times = int(np.gcd.reduce(counts))
+    return times if times < counts.max(initial=0) else 1
+
+
+def find_copies(rows: Rows, numbers: int, is_sample: bool) -> Copies:
+    """The rows are encoded, with so many `numbers` first. A sample may have its copies elsewhere."""
+    X, count = rows.X, len(rows.Y)
+    keys, own = row_keys(X), np.arange(count)
     if not is_sample and np.diff(np.sort(keys)).all():
-        return Copies(own, np.zeros(len(Y), bool))
-    first_x, same_x = _firsts(keys)
-    first_y, _ = _firsts(row_keys(Y.reshape(len(Y), -1).astype(np.float64)))
-    first, same = _firsts(first_x * len(Y) + first_y)
+        return Copies.none(count)
+    (first_x, same_x), (first_y, _) = _firsts(keys), _firsts(_target_keys(rows.Y))
+    first, same = _firsts(first_x * count + first_y)
     is_first = first == own
     distinct, distinct_x = np.count_nonzero(is_first), np.count_nonzero(first_x == own)
-    if distinct < min(MIN_DISTINCT, len(Y) / USUAL_REPEATS):
-        return Copies(own, np.zeros(len(Y), bool))
+    if distinct < min(MIN_DISTINCT, count / USUAL_REPEATS):
+        return Copies.none(count)
 
     # Where rows with the same features often differ in their targets, they are one thing seen again.
-    is_singular = _are_rare(X, same_x, numbers, np.flatnonzero((same_x > 1) | is_sample))
-    agreeing, differing = (same - 1)[is_singular].sum(), (same_x - same)[is_singular].sum()
-    by_chance = np.square(np.bincount(first_y) / len(Y)).sum()
-    is_singular &= agreeing * (1 - by_chance) >= differing * max(2 * by_chance, 1 - by_chance)
-    originals = np.where(is_singular, first_x, own)
+    by_features = _are_rare(X, same_x, numbers, np.flatnonzero((same_x > 1) | is_sample))
+    agreeing, differing = (same - 1)[by_features].sum(), (same_x - same)[by_features].sum()
+    by_chance = np.square(np.bincount(first_y) / count).sum()
+    by_features &= agreeing * (1 - by_chance) >= differing * max(2 * by_chance, 1 - by_chance)
 
     # Among common features, a copy still shows by its rare target, or by the whole table coming again.
     with_y, with_x = (np.bincount(firsts[is_first])[firsts] for firsts in (first_y, first_x))
-    if distinct >= 1.5 * distinct_x and np.median(with_y) < CHANCE * distinct:
-        is_copy = ((with_y - 1) * with_x < CHANCE * distinct) & (same <= MAX_COPIES)
-        originals = np.where(is_copy & ~is_singular, first, originals)
-    if 1 < (times := np.gcd.reduce(same)) < same.max():
-        originals[np.argsort(first, kind="stable")] = _by_turn(first, same, times, originals)
-    return Copies(originals, is_singular)
+    by_target = ~by_features & ((with_y - 1) * with_x < CHANCE * distinct) & (same <= MAX_COPIES)
+    by_target &= distinct >= 1.5 * distinct_x and np.median(with_y) < CHANCE * distinct
+    originals, is_loose = np.select([by_features, by_target], [first_x, first], own), are_loose(rows)
+    copies = Copies(originals, by_features, by_target, is_loose & ~by_features & ~by_target)
+    if is_sample:
+        return copies
+    return copies.repeated(first, times_over(np.unique(first[is_loose], return_counts=True)[1]))
+
+
+def _target_keys(Y: np.ndarray) -> np.ndarray:
+    return row_keys(Y.reshape(len(Y), -1).astype(np.float64))
 
 
 def _firsts(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each row: the first with its key, and how many have that."""
     _, firsts, places, counts = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
     return firsts[places], counts[places]
-
-
-def _by_turn(first: np.ndarray, same: np.ndarray, times: int, known: np.ndarray) -> np.ndarray:
-    """The originals, in the order of `first`, where all the rows come so many `times`."""
-    order = np.argsort(first, kind="stable")
-    starts = first[order].searchsorted(first[order])
-    return known[order[starts + (np.arange(len(order)) - starts) % (same[order] // times)]]
 
 
 def _are_rare(X: Any, same_x: np.ndarray, numbers: int, wanted: np.ndarray) -> np.ndarray:

@@ -1,9 +1,10 @@
 """The one door to training: from a source of rows, and the roles of its columns, to a `Dataset`."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -38,11 +39,9 @@ class Dataset:
     labels: Labels
     is_flat: bool  # whether there is one target, and not a table of them
     rows: Rows  # all of them, or a sample if there are `chunks`
-    chunks: Iterator[Rows] | None  # of this rank's share, the sampled rows among them
+    chunks: Callable[[], Iterator[Rows]] | None  # a pass over this rank's share, with its sampled rows
     class_rows: np.ndarray | None  # how many each class has in all the input
-    level_rows: dict[
-        str, Counter[str | None]
-    ]  # likewise each level, where a sample is too small to show them
+    level_rows: dict[str, Counter[str | None]]  # likewise each level, where a sample cannot show them
     validation: Rows | None = None
 
     def with_validation(
@@ -114,7 +113,7 @@ def read_dataset(
         labels=labels,
         is_flat=is_flat(X, given.targets),
         rows=rows,
-        chunks=labelled.chunks(is_training=True) if is_streamed else None,
+        chunks=partial(labelled.chunks, is_training=True) if is_streamed else None,
         class_rows=class_rows,
         level_rows=level_rows,
     )

@@ -1,8 +1,7 @@
-"""Encoding all of a streamed input into a scratch file, from which each epoch reads it shuffled."""
+"""Writing all of a streamed input, encoded, to a scratch file, from which each epoch reads it shuffled."""
 
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import IO
 
 import numpy as np
@@ -10,7 +9,6 @@ import numpy as np
 from backpass.tables.files.scratch import scratch_file
 from backpass.tabular import seen
 from backpass.tabular.blocks import OnDisk
-from backpass.tabular.encoding import Encoding, SparseEncoding
 from backpass.tabular.level_means import LevelMeans
 from backpass.tabular.mpi import Ranks
 from backpass.tabular.rows import Rows
@@ -19,7 +17,6 @@ from backpass.tabular.target import Target
 
 def spill(
     chunks: Iterable[Rows],
-    encoding: Encoding | SparseEncoding,
     target: Target,
     part_of: Callable[[Rows], np.ndarray],
     means: LevelMeans,
@@ -34,12 +31,11 @@ def spill(
     def write(file: IO[bytes]) -> None:
         blocks.file = file
         for rows in chunks:
-            if len(rows.Y):
-                parts = part_of(rows := replace(rows, X=encoding.matrix(rows.X)))
-                blocks.add(rows.X, target.for_network(rows.Y), rows.weights, parts)
-                means.add(rows.X, rows.Y, rows.weights, parts)
-                seen.add_rows(sketch, rows.X)
-                ends.extend([rows.Y.min(axis=0), rows.Y.max(axis=0)])
+            parts = part_of(rows)
+            blocks.add(rows.X, target.for_network(rows.Y), rows.weights, parts)
+            means.add(rows.X, rows.Y, rows.weights, parts)
+            seen.add_rows(sketch, rows.X)
+            ends.extend([rows.Y.min(axis=0), rows.Y.max(axis=0)])
 
     scratch_file(cleanup, write)
     blocks.settle(ranks)

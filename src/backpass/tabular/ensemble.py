@@ -89,9 +89,7 @@ class Group:
         members, teams, count = list(self.members.values()), self._teams.values(), self._job.blocks.count
         start, stop = min(team.done for team in teams), max(team.turns for team in teams)
         is_remote = cluster_size(self._job.blocks)
-        pauses = (
-            sorted({turn for team in teams for turn in team.candidates}) if is_remote else range(stop + 1)
-        )
+        pauses = sorted(set().union(*(team.candidates for team in teams))) if is_remote else range(stop + 1)
         # Only the main thread hears Ctrl-C, so even a single worker has a thread of its own.
         pool = ThreadPoolExecutor(self._workers or 1, "backpass-member")
         try:

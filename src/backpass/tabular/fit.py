@@ -1,7 +1,7 @@
 """The method, from a `Dataset` to a `TableModel`."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ import numpy as np
 
 from backpass.tables.chunk import Tell, shown
 from backpass.tabular import leaks, seen
+from backpass.tabular.beyond import beyond, recount
 from backpass.tabular.blocks import Blocks, InMemory, block_of
 from backpass.tabular.calibration import Calibration
 from backpass.tabular.copies import find_copies
@@ -20,7 +21,7 @@ from backpass.tabular.encoding_fit import fit_encoding, left_out_notes
 from backpass.tabular.ensemble import history
 from backpass.tabular.estimate import held_out_of
 from backpass.tabular.features import Features
-from backpass.tabular.folds import MIN_UNITS, beyond, split
+from backpass.tabular.folds import MIN_UNITS, split
 from backpass.tabular.held_out import HeldOut
 from backpass.tabular.job import TableJob
 from backpass.tabular.level_means import LevelMeans
@@ -55,9 +56,8 @@ class Fit(NamedTuple):
 
 def fit(dataset: Dataset, recipe: Recipe, run: Run) -> Fit:
     given = select(dataset, recipe.class_weight)
-    encoding, left_out = fit_encoding(
-        given.rows.X, dataset.schema, dataset.level_rows
-    )  # never sees the target
+    # The encoding never sees the target.
+    encoding, left_out = fit_encoding(given.rows.X, dataset.schema, dataset.level_rows)
     for note in left_out_notes(left_out):
         run.tell(note)
     model, held_out, interrupt, is_finished = result = _train(dataset, given, encoding, recipe, run)
@@ -78,23 +78,23 @@ def _train(
 ) -> Fit:
     rows, validation, labels, ranks = given.rows, given.validation, dataset.labels, run.ranks
     target = Target.of(labels.task, rows.Y, rows.weights, labels.classes, recipe.loss)
-    X = encoding.matrix(rows.X)
-    copies = find_copies(X, rows.Y, encoding.number_count, is_sample=given.chunks is not None)
-    folds = split(rows, copies, validation, recipe.member_count(len(rows.Y)), recipe.seed)
+    plain = replace(rows, X=(X := encoding.matrix(rows.X)))
+    copies = find_copies(plain, encoding.number_count, is_sample=given.chunks is not None)
+    if given.chunks:
+        copies, lacking = recount(plain, copies, _encoded(given.chunks(), encoding), ranks)
+    folds = split(rows, copies.originals, validation, recipe.member_count(len(rows.Y)), recipe.seed)
     means, sketch = LevelMeans(encoding, target, folds), seen.empty_sketch(X, copies.originals)
 
     with ExitStack() as cleanup:
         blocks: Blocks | None = None
         if given.chunks:
-            part_of = beyond(replace(rows, X=X), copies, folds)
-            blocks, target = spill(
-                given.chunks, encoding, target, part_of, means, sketch, recipe.seed, ranks, cleanup
-            )
+            chunks, part_of = _encoded(given.chunks(), encoding), beyond(plain, copies, lacking, folds)
+            blocks, target = spill(chunks, target, part_of, means, sketch, recipe.seed, ranks, cleanup)
         else:
             means.add(X, rows.Y, rows.weights, folds.parts[: len(rows.Y)])
             seen.add_rows(sketch, X)
         held = [replace(validation, X=encoding.matrix(validation.X))] if validation else []
-        encoded, encoding = Rows.joined([replace(rows, X=X), *held]), means.settle(ranks)
+        encoded, encoding = Rows.joined([plain, *held]), means.settle(ranks)
         encoded = replace(encoded, X=(X := means.widened(encoded.X, folds.parts)))
         sample = block_of(X, target.for_network(encoded.Y), encoded.weights, folds.parts)
         blocks = blocks or InMemory(sample, recipe.seed)
@@ -107,10 +107,8 @@ def _train(
     trials, estimate = search.result()
     members = [member for trial in trials for member in trial]
     if given.factors is not None:  # a score's constant knows nothing of them either
-        target = replace(
-            target,
-            constant=Target.of(labels.task, rows.Y, given.own_weights(rows), labels.classes, None).constant,
-        )
+        unweighted = Target.of(labels.task, rows.Y, given.own_weights(rows), labels.classes, None)
+        target = replace(target, constant=unweighted.constant)
     held_out = held_out_of(estimate, members, given, encoded, target, folds, copies)
     summary: Any = {
         "rows": int(blocks.part_rows[1:].sum() if validation else blocks.part_rows.sum()),
@@ -126,12 +124,16 @@ def _train(
     return Fit(model, held_out, interrupt, search.is_finished)
 
 
+def _encoded(chunks: Iterator[Rows], encoding: Encoding | SparseEncoding) -> Iterator[Rows]:
+    return (replace(rows, X=encoding.matrix(rows.X)) for rows in chunks if len(rows.Y))
+
+
 def _score_later_dates(
     model: TableModel,
     date: str,
     dataset: Dataset,
     given: Selection,
-    encoding: Any,
+    encoding: Encoding | SparseEncoding,
     recipe: Recipe,
     tell: Tell,
 ) -> None:

@@ -4,13 +4,11 @@ The rows are dealt into parts. The first few form a ring, and each member holds 
 held-out row has two judges, which shows how much the mean of several members gains over one.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from backpass.errors import require
-from backpass.tabular.copies import Copies, mixed, row_keys
 from backpass.tabular.rows import NO_GROUP, Rows
 
 RING = 12  # parts at most, of a twelfth of the rows at most
@@ -44,9 +42,9 @@ class Folds:
         return ~validates & ~(validates[0] & (np.arange(PARTS) == PURGED))
 
 
-def split(rows: Rows, copies: Copies, validation: Rows | None, members: int, seed: int) -> Folds:
-    random, count, originals = np.random.default_rng(seed), len(rows.Y), copies.originals
-    units = originals
+def split(rows: Rows, originals: np.ndarray, validation: Rows | None, members: int, seed: int) -> Folds:
+    """`originals` has, for each row, the first that it is a copy of."""
+    random, count, units = np.random.default_rng(seed), len(rows.Y), originals
     if rows.groups is not None:
         is_alone = rows.groups == NO_GROUP
         _, units = np.unique(rows.groups, return_inverse=True)
@@ -60,26 +58,21 @@ def split(rows: Rows, copies: Copies, validation: Rows | None, members: int, see
         return Folds(members, 1, np.r_[parts, 0 * order], units, units % 2, scored=1)
 
     ring, times = int(np.clip(members, 2, RING)), None if rows.times is None else rows.times[originals]
-    if rows.groups is not None:
-        require(
-            len(firsts) >= MIN_UNITS, f"training needs at least {MIN_UNITS} groups, and has {len(firsts)}"
-        )
-    elif times is None:
-        require(
-            len(firsts) >= MIN_UNITS,
-            f"training needs at least {MIN_UNITS} rows, and has {len(firsts)} sample(s)",
-        )
+    if len(firsts) < MIN_UNITS and (originals != np.arange(count)).any():  # too few to keep copies together
+        return split(rows, np.arange(count), None, members, seed)
+    require(len(firsts) >= MIN_UNITS, f"training needs at least {MIN_UNITS} groups, and has {len(firsts)}")
     strata = rows.Y.reshape(count, -1)[firsts, 0]
     parts, halves = (x[units] for x in _deal(strata, count, ring, random))
     if times is None:
         ring = min(ring, len(firsts))
         return Folds(members, ring, parts, units, halves, scored=ring)
-    periods, moments = _periods(times)
+    periods, moments = periods_of(times)
     if rows.groups is None:
-        ring = min(ring, periods.max() + 1)
-        return Folds(members, ring, periods, moments, halves, 2 if ring == 2 else 1, by_time=True)
-    parts, ring = _latest_of_some_groups(parts, periods == 0, units, ring, random)
-    return Folds(members, ring, parts, moments, halves, scored=1, by_time=True)
+        parts, ring = periods, min(ring, periods.max() + 1)
+    else:
+        parts, ring = _latest_of_some_groups(parts, periods == 0, units, ring, random)
+    # The latest rows are one half, as a choice by some of them would learn the level of the others.
+    return Folds(members, ring, parts, moments, np.minimum(parts, 1), scored=1, by_time=True)
 
 
 def _deal(
@@ -98,13 +91,14 @@ def _deal(
     return cycle[places], (laps + cycle[places]) % 2
 
 
-def _periods(times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def periods_of(times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's twelfth of the rows, from the latest back, and its place among the distinct times."""
     _, moments, sizes = np.unique(-times, return_inverse=True, return_counts=True)
     enough = len(sizes) >= MIN_UNITS
     require(enough, f"training needs at least {MIN_UNITS} distinct times to split by, and has {len(sizes)}")
     _, periods = np.unique((sizes.cumsum() - sizes) * RING // len(times), return_inverse=True)
-    return np.maximum(periods, np.minimum(np.arange(len(sizes)), MIN_UNITS - 1))[moments], moments
+    # Where one early time has most of the rows, the earliest times are periods of their own.
+    return np.maximum(periods, np.arange(len(sizes)) - len(sizes) + MIN_UNITS)[moments], moments
 
 
 def _latest_of_some_groups(
@@ -124,49 +118,3 @@ def _latest_of_some_groups(
     parts = np.where(is_late & is_held, 0, PURGED)
     parts[is_free] = np.minimum(numbers + 1, PURGED - 1)
     return parts, ring
-
-
-def beyond(sample: Rows, copies: Copies, folds: Folds) -> Callable[[Rows], np.ndarray]:
-    """How the parts of a sample extend to all the encoded rows: by place, features, group and time."""
-    assert sample.places is not None
-    parts, keys = folds.parts[: len(sample.Y)], row_keys(sample.X)
-    of_place = _lookup(sample.places, parts)
-    is_split = folds.ring > 1 or folds.by_time  # and not validated on other rows
-    times, groups = (x if is_split else None for x in (sample.times, sample.groups))
-    of_key = _lookup(keys[copies.is_singular], parts[copies.is_singular])
-    if times is not None:
-        order, latest = np.argsort(times), times[_periods(times)[0] == 0].min()
-    if groups is not None:
-        is_telling = (groups != NO_GROUP) & (times is None or (times < latest) | (parts == 0))
-        of_group = _lookup(groups[is_telling], parts[is_telling])
-
-    def part_of(rows: Rows) -> np.ndarray:
-        assert rows.places is not None
-        units = (
-            rows.places
-            if rows.groups is None
-            else np.where(rows.groups == NO_GROUP, rows.places, rows.groups)
-        )
-        dealt = RING + (mixed(units) % np.uint64(SPARE)).astype(np.int64)
-        if groups is not None:
-            dealt = of_group(rows.groups, dealt)
-            dealt = dealt if times is None else np.where(rows.times >= latest, PURGED, dealt)
-        elif times is not None:
-            assert rows.times is not None
-            dealt = parts[order[times.searchsorted(rows.times, sorter=order).clip(max=len(order) - 1)]]
-        return of_place(rows.places, of_key(row_keys(rows.X), dealt))
-
-    return part_of
-
-
-def _lookup(keys: np.ndarray, parts: np.ndarray) -> Callable[..., np.ndarray]:
-    """From keys to their parts, with a default for each key that is not among these."""
-    known, firsts = np.unique(keys, return_index=True)
-
-    def found(keys: np.ndarray, default: np.ndarray) -> np.ndarray:
-        if not len(known):
-            return default
-        nearest = known.searchsorted(keys).clip(max=len(known) - 1)
-        return np.where(known[nearest] == keys, parts[firsts[nearest]], default)
-
-    return found

@@ -1,7 +1,7 @@
 """Rows that a model did not learn from, with its predictions for them. They are never stored."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -40,26 +40,20 @@ class HeldOut:
         """New rows, which all the members judge."""
         table, matrix = rows.X if isinstance(rows.X, Table) else None, model.encoding.matrix(rows.X)
         predicted, own = model.predict_encoded(matrix, n_jobs), np.arange(len(rows.Y))
-        judges, scores = (
-            np.ones((len(own), len(model.members)), bool),
-            model.target.scores(rows.Y, predicted, rows.weights),
-        )
-        encoding, sketch = model.encoding, np.zeros_like(model.seen)
-        plain = encoding.without_means(matrix)
-        originals = find_copies(plain, rows.Y, encoding.number_count, is_sample=False).originals
-        were_seen = seen.share_rows(model.seen, seen.add_rows(sketch, plain))
+        plain = replace(rows, X=model.encoding.without_means(matrix))
+        originals = find_copies(plain, model.encoding.number_count, is_sample=False).originals
         return cls(
-            table,
-            matrix,
-            own,
-            rows.Y,
-            rows.weights,
-            predicted,
-            judges,
-            originals,
-            originals,
-            scores,
-            were_seen,
+            table=table,
+            matrix=matrix,
+            rows=own,
+            Y=rows.Y,
+            weights=rows.weights,
+            predicted=predicted,
+            judges=np.ones((len(own), len(model.members)), bool),
+            units=originals,
+            originals=originals,
+            scores=model.target.scores(rows.Y, predicted, rows.weights),
+            were_seen=seen.share_rows(model.seen, seen.add_rows(np.zeros_like(model.seen), plain.X)),
         )
 
 

@@ -44,9 +44,8 @@ class TableJob:
         style, focus = style_of(trial, index), None
         plan = TrainingPlan(self.recipe, style, self.target, usual_rows, ranks.size)
 
-        design = self.features and self.features.design(
-            style, index % folds.ring, trains[sample.parts], random
-        )
+        fold = index % folds.ring
+        design = self.features and self.features.design(style, fold, trains[sample.parts], random)
         if design:
             inputs = inputs.through(segments := PiecewiseLinear(design.segments, inputs.columns))
             focus = Focus(segments, design.groups, style.focus)

@@ -19,7 +19,8 @@ MIN_SCREENED_ROWS = 300
 GIVEAWAY = {"classification": 0.06, "multilabel": 0.06, "regression": 0.01}
 MAX_NAMED = 5
 SHUFFLED_ROWS = 2000
-LEANING = 1.1  # the factor on the loss, when a date is shuffled, from which that date carries the score
+# A date carries the score if shuffling it raises the loss by these shares of the model's and the constant's.
+LEANING = 0.1, 0.02
 
 
 def giveaways(model: TableModel, held_out: HeldOut) -> list[str]:
@@ -79,5 +80,8 @@ def leaning_date(model: TableModel, held_out: HeldOut, n_jobs: int | None) -> st
         scores = model.target.scores(held_out.Y[chosen], predicted, held_out.weights[chosen])
         return loss_of(scores["model"]) or 0.0
 
-    worst, name = max(((loss(name), name) for name in dates), default=(0.0, None))
-    return name if name and worst > LEANING * loss(None) else None
+    if not dates:
+        return None
+    usual, constant = loss(None), loss_of(held_out.scores["baseline"]) or 0.0
+    worst, name = max((loss(name), name) for name in dates)
+    return name if worst - usual > max(LEANING[0] * usual, LEANING[1] * constant) else None

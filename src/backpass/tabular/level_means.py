@@ -51,10 +51,9 @@ class LevelMeans:
         for column, sums in self._sums.items():
             codes = X[:, column].astype(np.intp) % len(sums)
             self._rows[column] += np.bincount(codes, minlength=len(sums))
+            cells, shape = codes * PARTS + parts, sums.shape[:2]
             for place, values in enumerate([weights, *(weights * signals.T)]):
-                sums[..., place] += np.bincount(codes * PARTS + parts, values, sums[..., 0].size).reshape(
-                    -1, PARTS
-                )
+                sums[..., place] += np.bincount(cells, values, len(sums) * PARTS).reshape(shape)
 
     def settle(self, ranks: Ranks) -> Encoding | SparseEncoding:
         """The encoding with the means that new rows get."""
@@ -72,9 +71,8 @@ class LevelMeans:
         """How many of the commonest levels get marks, for the category whose codes are in that column."""
         if column not in self._rows:
             return levels
-        return int(
-            np.minimum.accumulate(self._rows[column][:-1] >= MIN_MARKED_ROWS)[:MAX_MARKED_LEVELS].sum()
-        )
+        is_common = np.minimum.accumulate(self._rows[column][:-1] >= MIN_MARKED_ROWS)
+        return int(is_common[:MAX_MARKED_LEVELS].sum())
 
     def folds(self) -> list[int]:
         """Whose each column of means is."""
@@ -91,28 +89,19 @@ class LevelMeans:
             cells, places = np.unique(codes * PARTS + parts, return_inverse=True)
             levels, own_parts = np.divmod(cells, PARTS)
             own = sums[levels, own_parts] * (levels >= self.marked(column, 0))[:, None]
-            means = np.hstack(
-                [
-                    fit.means(fit.totals[levels] - own * trains[own_parts, None])
-                    for fit, trains in zip(self._fits[column], self._trains, strict=True)
-                ]
-            )
-            out[:, place : (place := place + means.shape[1])] = (means * (levels < len(sums) - 1)[:, None])[
-                places
-            ]
+            fits = zip(self._fits[column], self._trains, strict=True)
+            means = [fit.means(fit.totals[levels] - own * trains[own_parts, None]) for fit, trains in fits]
+            known = np.hstack(means) * (levels < len(sums) - 1)[:, None]
+            out[:, place : (place := place + known.shape[1])] = known[places]
         return out
 
     @cached_property
     def _fits(self) -> dict[int, list["_Fit"]]:
-        return {
-            column: [
-                _Fit(
-                    sums[:, trains], self._squares[trains].sum(), self._rows[column].sum(), sums[..., 0].sum()
-                )
-                for trains in self._trains
-            ]
-            for column, sums in self._sums.items()
-        }
+        fits = {}
+        for column, sums in self._sums.items():
+            rows, mass = self._rows[column].sum(), sums[..., 0].sum()
+            fits[column] = [_Fit(sums[:, own], self._squares[own].sum(), rows, mass) for own in self._trains]
+        return fits
 
 
 class _Fit:

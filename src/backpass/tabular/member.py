@@ -58,9 +58,8 @@ class Member:
             focus.sharpen(self._present)
             trainer.parameters.load(self._present)
         segments, logits = focus.plain if focus else None, [self.logits] * CHOOSERS
-        self.best = Trained(
-            trainer.parameters.store(), segments, validation, logits, [], trainer.settings.epochs
-        )
+        weights, epochs = trainer.parameters.store(), trainer.settings.epochs
+        self.best = Trained(weights, segments, validation, logits, [], epochs)
 
     @property
     def done(self) -> int:

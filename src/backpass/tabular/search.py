@@ -119,9 +119,8 @@ class Search:
         found: dict[int, list[Trained]] = {}
         for (trial, _), member in sorted(self._trained.items(), key=lambda pair: pair[0]):
             found.setdefault(trial, []).append(member)
-        return {
-            trial: own for trial, own in found.items() if trial == 0 or len(own) == self._job.folds.members
-        }
+        members = self._job.folds.members
+        return {trial: own for trial, own in found.items() if trial == 0 or len(own) == members}
 
     def result(self) -> tuple[list[list[Trained]], Estimate]:
         """The calibrated members of each trial that is kept, and how they do on held-out rows."""
@@ -141,15 +140,8 @@ class Search:
             Outputs(singles.rows, calibration.outputs(singles)),
         )
 
-        crossed = (
-            {
-                t: Logits.joined([self._calibrated(own, h, 1 - h) for h in HALVES])
-                for t, own in candidates.items()
-            }
-            if len(candidates) > 1
-            else {}
-        )
-        trials = [candidates[trial] for trial in (self._best(crossed) if crossed else candidates)]
+        kept = self._best(self._crossed(candidates)) if len(candidates) > 1 else list(candidates)
+        trials = [candidates[trial] for trial in kept]
         factors, logits = self._mixed(trials, BOTH)
         common = calibration.factor_of_all(logits, sum(map(len, trials)))
         for members, factor in zip(trials, factors, strict=True):
@@ -157,12 +149,18 @@ class Search:
                 calibration.apply(member.weights, common * factor)
         return trials, estimate
 
+    def _crossed(self, trials: Mapping[int, list[Trained]]) -> dict[int, Logits]:
+        """Each half of the validation rows, as the other half has calibrated it."""
+        return {
+            trial: Logits.joined([self._calibrated(members, half, 1 - half) for half in HALVES])
+            for trial, members in trials.items()
+        }
+
     def _calibrated(self, members: list[Trained], half: int, by: int) -> Logits:
         """For one half of the validation rows, at the turn and the temperature that half `by` chooses."""
         calibration, logits = self._calibration, _logits(members, by)
-        return calibration.scaled(
-            calibration.half(logits, half), calibration.factor(calibration.half(logits, by))
-        )
+        factor = calibration.factor(calibration.half(logits, by))
+        return calibration.scaled(calibration.half(logits, half), factor)
 
     def _mixed(self, trials: list[list[Trained]], by: int) -> tuple[list[float], Logits]:
         """The factor that puts each trial on a level with the others, and all their logits under those."""

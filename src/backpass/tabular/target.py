@@ -90,10 +90,8 @@ class Target:
         ends = np.array([Y.min(axis=0), Y.max(axis=0)])
         (low, high), zero = (ends - self.centre) / self.scale, -self.centre / self.scale
         low, high = low - MARGIN * (high - low), high + MARGIN * (high - low)
-        low, high = (
-            np.where(ends[0] >= 0, np.maximum(low, zero), low),
-            np.where(ends[1] <= 0, np.minimum(high, zero), high),
-        )
+        low = np.where(ends[0] >= 0, np.maximum(low, zero), low)
+        high = np.where(ends[1] <= 0, np.minimum(high, zero), high)
         return replace(self, bounds=np.array([low, high]))
 
     def bounded(self, A: Any) -> Any:
@@ -145,9 +143,9 @@ class Target:
         if self.task == "regression":
             P = A * self.scale + self.centre
             return np.where(abs(P) < ROUNDING * abs(self.centre), 0.0, P)
-        if self.task == "multilabel":
-            return A
-        return np.concatenate([1 - A, A], axis=1) if self.outputs == 1 else A / A.sum(axis=1, keepdims=True)
+        if self.task == "classification":
+            A = np.concatenate([1 - A, A], axis=1) if self.outputs == 1 else A / A.sum(axis=1, keepdims=True)
+        return np.maximum(A, metrics.LEAST_PROBABILITY)  # rounding must not make a class impossible
 
     def scores(self, Y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None) -> Metrics:
         """The usual metrics of some predictions, beside those of the constant."""

@@ -36,12 +36,10 @@ class Team:
         is_whole = len(members) == len(self.members)
         for half, chooser in enumerate(self._choosers):
             if is_whole:
-                latest = calibration.half(
-                    Logits.joined([Logits(m.best.validation, m.logits) for m in members]), half
-                )
-                if not chooser.prefers(
-                    calibration.losses(calibration.scaled(latest, calibration.factor(latest)))
-                ):
+                latest = Logits.joined([Logits(member.best.validation, member.logits) for member in members])
+                latest = calibration.half(latest, half)
+                losses = calibration.losses(calibration.scaled(latest, calibration.factor(latest)))
+                if not chooser.prefers(losses):
                     continue
             for member in members:
                 member.keep(half, with_weights=half == BOTH)
@@ -54,8 +52,7 @@ class Team:
     def restore(self, state: State) -> None:
         for number, member in self.members.items():
             prefix = f"{number}."
-            member.restore(
-                {name.removeprefix(prefix): x for name, x in state.items() if name.startswith(prefix)}
-            )
+            own = {name.removeprefix(prefix): x for name, x in state.items() if name.startswith(prefix)}
+            member.restore(own)
         for half, chooser in enumerate(self._choosers):
             chooser.lowest = state.get(f"lowest.{half}")
