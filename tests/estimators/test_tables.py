@@ -172,7 +172,8 @@ def test_splitting_by_time_scores_the_latest_rows_and_still_learns_from_them():
     model = Regressor(random_state=0).fit(np.c_[X, time], y, split_by=time)
     assert model.metrics_["rows"] == len(X) // 12
     assert model.metrics_["model"]["rmse"] > 8
-    assert model.score(np.c_[X, time], y) > 0.9
+    beyond_the_sum = model.predict(np.c_[X, time]) - X[:, 0] - X[:, 1]
+    assert beyond_the_sum[time > 0.92 * time.max()].mean() > 5
 
 
 def test_a_validation_set_takes_the_place_of_the_folds():
