@@ -117,6 +117,12 @@ def test_a_table_model_matches_with_gaps_dates_and_unseen_categories(model, targ
     assert_close(session.run(None, feed(new[:1]))[0], results[0][:1])
 
 
+def test_a_prediction_stops_at_zero_there_too():
+    y = np.maximum(0, 0.7 * X[:, 0])
+    backpass.Regressor(**SMALL).fit(X[:, :1], y).to_onnx("m.onnx")
+    assert opened().run(None, {"1": np.linspace(-9, 2, 500)})[0].min() == 0
+
+
 def test_the_calendar_agrees_with_pandas_on_every_day_of_five_centuries():
     days = pd.date_range("1695-01-01", "2205-01-01", unit="s") + pd.Timedelta(hours=23)
     graph = Graph({"x": (np.float64, ())}, np.float64)

@@ -53,9 +53,8 @@ def test_probabilities_of_the_wrong_shape_are_refused(ax):
 def test_a_class_has_one_colour_in_every_plot():
     y, P = ["a", "b", "c", "c"], [[0.8, 0.1, 0.1], [0.1, 0.8, 0.1], [0.1, 0.8, 0.1], [0.1, 0.1, 0.8]]
     effect = Effect("x", [1, 2], {"b": np.zeros(2), "c": np.ones(2)}, codes=[1, 2])
-    drawn = [
-        plot(y, P, list("abc"), ax=Figure().add_subplot()) for plot in (plots.roc, plots.precision_recall)
-    ]
+    curves = plots.roc, plots.precision_recall
+    drawn = [plot(y, P, list("abc"), ax=Figure().add_subplot()) for plot in curves]
     for ax in *drawn, plots.effect(effect, ax=Figure().add_subplot()):
         legend = ax.get_legend()
         for text, line in zip(legend.get_texts(), legend.get_lines(), strict=True):

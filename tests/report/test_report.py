@@ -107,9 +107,8 @@ def test_the_worst_slice_and_the_most_confused_classes_are_named():
     shop = np.random.default_rng(2).choice(["north", "south", "east"], 900)
     frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "shop": shop})
     y = X[:, 0] + NOISE * np.where(shop == "east", 2, 0.3)
-    [worst] = (
-        backpass.Regressor(**SMALL, members=2).fit(frame[:500], y[:500]).report(frame[500:], y[500:]).slices
-    )
+    model = backpass.Regressor(**SMALL, members=2).fit(frame[:500], y[:500])
+    [worst] = model.report(frame[500:], y[500:]).slices
     assert (worst.column, worst.values, worst.rows) == ("shop", "east", np.sum(shop[500:] == "east"))
     assert (worst.error, worst.elsewhere) == pytest.approx((2 * 0.8, 0.3 * 0.8), rel=0.25)
     kind = np.where(X[:, 0] < 0, "cat", np.where(NOISE > 0.5, "wolf", "dog"))
@@ -129,9 +128,8 @@ def test_an_effect_rests_on_no_row_that_cannot_be():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(experiments, "judged", lambda *given: asked.append(given[1]) or judged(*given))
         effects.effect(probe, held_out, held_out.table, "1", ["y"], "regression")
-    usual, tried = (
-        np.quantile(np.abs(x[:, 0] - x[:, 1]), 0.95) for x in (held_out.matrix, np.concatenate(asked))
-    )
+    matrices = held_out.matrix, np.concatenate(asked)
+    usual, tried = (np.quantile(np.abs(x[:, 0] - x[:, 1]), 0.95) for x in matrices)
     assert tried < 2 * usual
 
 
@@ -198,7 +196,6 @@ def test_the_page_opens_offline_and_users_text_stays_text(tmp_path):
         assert page.evaluate("document.documentElement.scrollWidth") <= 380
         assert page.evaluate("[...document.querySelectorAll('img, table')].every(x => x.offsetWidth <= 380)")
         page.emulate_media(color_scheme="dark")
-        assert (
-            page.evaluate("getComputedStyle(document.documentElement).backgroundColor") == "rgb(26, 26, 26)"
-        )
+        background = page.evaluate("getComputedStyle(document.documentElement).backgroundColor")
+        assert background == "rgb(26, 26, 26)"
     assert [url for url in requests if not url.startswith("data:")] == [address]

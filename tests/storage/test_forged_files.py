@@ -12,7 +12,7 @@ from mutating import mutate
 from storage.examples import INPUTS, NUMBER, TABLE, X, outputs
 from typer.main import get_command
 
-from backpass import InputError, Network, cli, load
+from backpass import InputError, Network, Regressor, cli, load
 from backpass.storage import model_file
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -76,6 +76,23 @@ def test_a_forged_file_works_or_is_refused(kind):
             except InputError:
                 worked.append(False)
     assert any(worked) and not all(worked)
+
+
+def test_a_forged_sketch_or_later_score_works_or_is_refused():
+    day = np.arange(600) // 4
+    frame = pd.DataFrame({"date": np.datetime64("2024-01-01") + day, "x": np.sin(np.arange(600))})
+    frame["y"] = day**0.5
+    frame.to_csv("rows.csv", index=False)
+    Regressor(width=8, depth=1, members=2, epochs=20, random_state=0).fit(frame, "y").save("m")
+    true = model_file.read("m")
+    for change in ARRAY_CHANGES[:-1]:
+        (record := copy.deepcopy(true)).arrays["seen"] = change(true.arrays["seen"])
+        model_file.write(record, "m")
+        BACKPASS(["evaluate", "m", "rows.csv"], standalone_mode=False)
+    del true.details["summary"]["metrics"]["later"]["baseline"]["mae"]
+    model_file.write(true, "m")
+    with pytest.raises(InputError, match="metrics do not pair up"):
+        load("m")
 
 
 def many_members(details):

@@ -64,9 +64,8 @@ def test_a_large_category_of_noise_does_no_harm_and_one_that_matters_is_learned(
     model = Classifier(**QUICK).fit(X, random.integers(2, size=1200))
     assert np.abs(model.predict_proba(X) - 0.5).mean() < 0.03
     model = Regressor(**QUICK).fit(X, effect[state] + random.normal(size=1200))
-    assert np.std(model.predict(X) - effect[state]) < 1.3 * np.sqrt(
-        1 / 20
-    )  # what each level's own mean gives
+    of_own_mean = np.sqrt(1 / 20)  # the error of each level's own mean
+    assert np.std(model.predict(X) - effect[state]) < 1.3 * of_own_mean
 
 
 def test_the_claim_is_of_the_mean_of_the_members_and_not_of_one():
@@ -74,9 +73,8 @@ def test_the_claim_is_of_the_mean_of_the_members_and_not_of_one():
     X = random.normal(size=(6400, 6))
     y = np.sin(2 * X[:, 0]) * X[:, 1] + X[:, 2] * X[:, 3]
     model = Regressor(**QUICK | {"members": 12}).fit(X[:2400], y[:2400])
-    assert model.metrics_["model"]["mae"] == pytest.approx(
-        np.abs(model.predict(X[2400:]) - y[2400:]).mean(), 0.08
-    )
+    on_new_rows = np.abs(model.predict(X[2400:]) - y[2400:]).mean()
+    assert model.metrics_["model"]["mae"] == pytest.approx(on_new_rows, rel=0.08)
 
 
 def test_the_temperature_suits_new_rows():
@@ -156,9 +154,8 @@ def test_heavy_tailed_amounts_do_no_worse_than_a_constant(seed):
     random = np.random.default_rng(seed)
     X = random.normal(size=(21_000, 8))
     y = random.lognormal(0.1 * X[:, 0], 2.2)
-    errors = Regressor(**QUICK | {"members": 12}).fit(X[:1000], y[:1000]).predict(X[1000:]) - np.exp(
-        2.42 + 0.1 * X[1000:, 0]
-    )
+    model = Regressor(**QUICK | {"members": 12}).fit(X[:1000], y[:1000])
+    errors = model.predict(X[1000:]) - np.exp(2.42 + 0.1 * X[1000:, 0])
     assert np.mean(errors**2) < np.mean((y[:1000].mean() - np.exp(2.42)) ** 2) + 0.003 * y.var()
 
 
@@ -174,18 +171,13 @@ def test_class_weights_change_no_score_s_meaning():
 def test_train_names_a_column_that_gives_the_target_away_and_evaluate_its_own_rows():
     random = np.random.default_rng(0)
     claim = random.integers(2, size=800)
-    frame = pd.DataFrame(
-        {"age": random.normal(size=800), "paid": claim * (1 + random.random(800)), "claim": claim}
-    )
+    paid = claim * (1 + random.random(800))
+    frame = pd.DataFrame({"age": random.normal(size=800), "paid": paid, "claim": claim})
     frame[:400].to_csv("a.csv", index=False)
     frame[400:].to_csv("b.csv", index=False)
     for flags in "", "--report r.html":
-        assert (
-            run(f"train a.csv --target claim -o m {FLAGS} {flags}")
-            .err.lower()
-            .count('"paid" gives the target')
-            == 1
-        )
+        said = run(f"train a.csv --target claim -o m {FLAGS} {flags}").err
+        assert said.lower().count('"paid" gives the target') == 1
     assert "trained on many of these rows" in run("evaluate m a.csv").err
     assert run("evaluate m b.csv").err == ""
 

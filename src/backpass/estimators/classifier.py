@@ -24,8 +24,8 @@ class Classifier(ClassifierSettings, ClassifierMixin, BaseTableEstimator):
     "balanced" or a dict. `categorical` to `date_order` override the guesses about X: see docs/files.md.
     `trials`, `time_limit` and `checkpoint` are for long jobs: see docs/scaling.md.
 
-    After `fit`, `metrics_` has held-out scores beside a constant's, and `left_out_` says which columns are
-    not used and why.
+    After `fit`, `metrics_` has the scores to expect on new rows beside a constant's, and `left_out_` says
+    which columns are not used and why.
 
     >>> from sklearn.datasets import load_wine
     >>> X, y = load_wine(return_X_y=True)

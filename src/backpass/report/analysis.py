@@ -45,6 +45,7 @@ def report(
     effects = (effect(probe, held_out, table, name, classes, task) for name in ranked[:MAX_EFFECTS] if table)
     leaks = giveaways(model, held_out)
     shown = {*map(giveaway_note, leaks), *left_out_notes(model.summary["left_out"])}  # in other places
+    has_many_classes = task == "classification" and len(classes) > 2
     findings = Findings(
         task=task,
         target=str(target or ", ".join(names)),
@@ -66,9 +67,7 @@ def report(
         shuffled_rows=len(probe.rows),
         giveaways=leaks,
         slices=worst_slices(held_out, list(importance), task),
-        confusions=list(confusions(held_out, classes))
-        if task == "classification" and len(classes) > 2
-        else [],
+        confusions=list(confusions(held_out, classes)) if has_many_classes else [],
         effects=list(filter(None, effects)),
         surface=_surface(model, held_out, n_jobs),
         layers=probe.layers,
@@ -91,10 +90,8 @@ def _surface(model: TableModel, held_out: HeldOut, n_jobs: int | None) -> Surfac
     margin = np.where(high > low, 0.05 * (high - low), np.abs(high) + 1)
     x, y = np.linspace(low - margin, high + margin, GRID).T
     grid: Any = {name: side.ravel() for name, side in zip(names, np.meshgrid(x, y), strict=True)}
-    predicted = model.predict_encoded(encoding.matrix(Table(columns, grid, GRID**2)), n_jobs).reshape(
-        GRID, GRID, -1
-    )
-    return Surface(names, x, y, predicted, points[whole], held_out.Y[whole].ravel())
+    predicted = model.predict_encoded(encoding.matrix(Table(columns, grid, GRID**2)), n_jobs)
+    return Surface(names, x, y, predicted.reshape(GRID, GRID, -1), points[whole], held_out.Y[whole].ravel())
 
 
 def _columns(model: TableModel, table: Table | None) -> Iterator[ColumnUse]:
@@ -109,14 +106,12 @@ def _columns(model: TableModel, table: Table | None) -> Iterator[ColumnUse]:
             continue
         entry, values = summarise(columns[name], table.values[name]), ""
         if "commonest" in entry:
-            values = f"{entry['distinct']:,} categories: " + ", ".join(
-                short(level, 30) for level in entry["commonest"]
-            )
+            commonest = ", ".join(short(level, 30) for level in entry["commonest"])
+            values = f"{entry['distinct']:,} categories: {commonest}"
             values += " \N{HORIZONTAL ELLIPSIS}" * (entry["distinct"] > len(entry["commonest"]))
         elif entry["min"] is not None:
-            low, high = (
-                f"{end:.7g}" if entry["kind"] == "number" else end for end in (entry["min"], entry["max"])
-            )
+            ends = entry["min"], entry["max"]
+            low, high = (f"{end:.7g}" if entry["kind"] == "number" else end for end in ends)
             values = f"{low} to {high} {entry.get('unit', '')}"
         why = left_out.get(name, "")
         yield ColumnUse(name, entry["kind"], entry["missing"] / table.rows, "" if why else values, why)

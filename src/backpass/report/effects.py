@@ -25,10 +25,8 @@ def effect(
     A number that varies finely gets its accumulated local effect (Apley and Zhu 2020). Any other step of a
     column could make a row that cannot be, so there the rows are taken as they are.
     """
-    kind, x = (
-        next(column.kind for column in table.columns if column.name == name),
-        numbers(table, name, probe.rows),
-    )
+    kind = next(column.kind for column in table.columns if column.name == name)
+    x = numbers(table, name, probe.rows)
     if is_local := kind in ("number", "time") and len(np.unique(x[~np.isnan(x)])) > MAX_LEVELS:
         edges = _steps(x)
         shown, means = x[edges] / (3600 if kind == "time" else 1), probe.accumulated(name, x, edges)
@@ -40,9 +38,8 @@ def effect(
     moved = [1] if is_binary else np.argsort(-np.ptp(means, axis=0), kind="stable")[:MAX_CURVES].tolist()
     order = np.argsort(-means[:, moved[0]]) if kind == "category" else slice(None)
     curves = {classes[j]: means[order, j] for j in sorted(moved)}
-    return Effect(
-        name + " (hour)" * (is_local and kind == "time"), shown[order], curves, sorted(moved), is_local
-    )
+    title = name + " (hour)" * (is_local and kind == "time")
+    return Effect(title, shown[order], curves, sorted(moved), is_local)
 
 
 def _steps(x: np.ndarray) -> np.ndarray:
@@ -68,11 +65,8 @@ def _as_they_are(held_out: HeldOut, table: Table, name: str, kind: str) -> tuple
     if isinstance(values, Categories):
         return np.array([*values.levels, "(missing)"], object)[shown], means
     present = ~np.isnan(shown)
-    if (
-        kind == "date"
-        and present.sum() > 2
-        and DRAWN_DATES[0] < shown[0] <= shown[present][-1] < DRAWN_DATES[1]
-    ):
+    is_line = kind == "date" and present.sum() > 2
+    if is_line and DRAWN_DATES[0] < shown[0] <= shown[present][-1] < DRAWN_DATES[1]:
         return shown[present].astype(np.int64).astype("M8[s]"), means[present]
     if kind == "number" and present.all():
         return shown, means

@@ -48,17 +48,12 @@ def _worst(
         if len(edges) > RANGES:
             edges = np.unique(np.quantile(present, np.arange(1, RANGES) / RANGES, method="lower"))
         places = np.where(np.isnan(x), 0, edges.searchsorted(x) + 1)
-    total = weights @ errors
-    counts, mass, sums, squares = (
-        np.bincount(places, w) for w in (None, weights, weights * errors, weights**2)
-    )
+    total, counts = weights @ errors, np.bincount(places)
+    mass, sums, squares = (np.bincount(places, w) for w in (weights, weights * errors, weights**2))
+    variance = weights @ (errors - total) ** 2
     with np.errstate(all="ignore"):
         inside, outside = sums / mass, (total - sums) / (1 - mass)
-        spread = np.sqrt(
-            weights
-            @ (errors - total) ** 2
-            * (squares / mass**2 + (squares.sum() - squares) / (1 - mass) ** 2)
-        )
+        spread = np.sqrt(variance * (squares / mass**2 + (squares.sum() - squares) / (1 - mass) ** 2))
         is_worse = (inside - outside > SURE * spread) & (inside > LEAST_RATIO * outside)
     is_worse &= np.minimum(counts, len(rows) - counts) >= MIN_SLICE_ROWS
     if not is_worse.any():
@@ -78,6 +73,5 @@ def confusions(held_out: HeldOut, classes: Sequence[Any]) -> Iterator[Confusion]
     pairs, rows = np.unique((Y * count + given)[(given != Y) & (Y >= 0)], return_counts=True)
     for place in np.argsort(-rows, kind="stable")[:MAX_LISTED]:
         actual, predicted = divmod(int(pairs[place]), count)
-        yield Confusion(
-            classes[actual], classes[predicted], int(rows[place]), rows[place] / np.sum(actual == Y)
-        )
+        share = rows[place] / np.sum(actual == Y)
+        yield Confusion(classes[actual], classes[predicted], int(rows[place]), share)

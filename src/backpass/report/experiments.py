@@ -76,10 +76,8 @@ class Probe:
         matrix, judges, Y, weights = (x[again] for x in (self._matrix, self._judges, self._Y, self._weights))
 
         def loss() -> float:
-            found = self._model.target.scores(Y, judged(self._model, matrix, judges, self._n_jobs), weights)[
-                "model"
-            ]
-            return loss_of(found) or 0.0
+            predicted = judged(self._model, matrix, judges, self._n_jobs)
+            return loss_of(self._model.target.scores(Y, predicted, weights)["model"]) or 0.0
 
         before, rises = loss(), {}
         for place in used[np.argsort(-self._sensitivity[used], kind="stable")[:MAX_SHUFFLED]]:

@@ -59,11 +59,8 @@ class Report:
     def __init__(self, findings: Findings) -> None:
         self._findings, self.scores, self.layers = findings, findings.scores, findings.layers
         self.verdict, self.warnings = verdict.headline(findings), verdict.warnings(findings)
-        self.intervals, self.slices, self.confusions = (
-            findings.intervals,
-            findings.slices,
-            findings.confusions,
-        )
+        self.intervals = findings.intervals
+        self.slices, self.confusions = findings.slices, findings.confusions
         self.importance, self.effects, self.surface = findings.importance, findings.effects, findings.surface
 
     def __repr__(self) -> str:

@@ -228,9 +228,8 @@ def effect(effect: Effect, label: str = "mean prediction", *, ax: Axes | None = 
     values, entries = np.asarray(effect.values), []
     is_named = values.dtype.kind in "OU"
     ax = axes(ax, label) if is_named else axes(ax, effect.column, label)
-    for code, (name, curve) in zip(
-        effect.codes or range(len(effect.curves)), effect.curves.items(), strict=True
-    ):
+    codes = effect.codes or range(len(effect.curves))
+    for code, (name, curve) in zip(codes, effect.curves.items(), strict=True):
         points = (curve, range(len(values))) if is_named else (values, curve)
         style = drawing.of_class(code)
         style |= {"marker": "o", "linestyle": ""} if is_named else {"marker": "."}

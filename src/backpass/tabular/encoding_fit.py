@@ -100,12 +100,9 @@ def _of_table(
             parts = PARTS if column.kind == "date" else ["value"]
             numbers += filter(None, (_number(name, part, PARTS[part](values), sample) for part in parts))
         words = table.units.get(name, values)
-        if (
-            not column.unused
-            and isinstance(words, Categories)
-            and (category := _levels(column, words, level_rows.get(name)))
-        ):
-            categories += [category] * bool(category.levels)
+        counted = level_rows.get(name)
+        if not column.unused and isinstance(words, Categories) and (found := _levels(column, words, counted)):
+            categories += [found] * bool(found.levels)
             why = "no value comes twice"
         if known == len(numbers) + len(categories):
             left_out[name] = why

@@ -45,9 +45,7 @@ class Features:
     ) -> None:
         signals = signals - signals.mean(axis=0, dtype=np.float64).astype(np.float32)
         signals /= np.float32(np.sqrt(np.mean(signals**2, dtype=np.float64)) or 1)
-        self._folds = np.array(
-            [-1] * (matrix.shape[1] - len(means.folds())) + means.folds()
-        )  # of each column
+        self._folds = np.r_[[-1] * (matrix.shape[1] - len(means.folds())), means.folds()]  # of each column
         self._rows = np.arange(len(signals))[spaced(len(signals), 8 * matrix.shape[1])]
         sample, signals = matrix[self._rows].T, signals[self._rows].T.astype(float, order="C")
         places = {column.name: place for place, column in enumerate(encoding.schema.columns)}

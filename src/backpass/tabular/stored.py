@@ -74,18 +74,14 @@ def restore(record: model_file.Record) -> TableModel:
     require(all(map(all_finite, arrays.values())), "it holds a NaN or an infinity")
     require(len(plain.members) <= MAX_MEMBERS, f"it must have from 1 to {MAX_MEMBERS:,} members")
     scores, names = plain.summary["metrics"], plain.usage.names
-    require(scores["model"].keys() == scores["baseline"].keys(), "its metrics do not pair up")
+    for scored in scores, scores.get("later", scores):
+        is_paired = scored["model"].keys() == scored["baseline"].keys() == scores["model"].keys()
+        require(is_paired, "its metrics do not pair up")
     require((names is None) == (plain.encoding is None), "its names contradict its columns")
     encoding = plain.encoding and _encoding(plain.encoding, names or [], arrays)
     encoding = encoding or SparseEncoding(arrays["sparse.factors"].ravel())
-    model = TableModel(
-        encoding,
-        _target(plain.target),
-        (),
-        plain.summary,
-        plain.usage,
-        arrays.get("seen", np.empty(0)).ravel(),
-    )
+    seen = arrays.get("seen", np.empty(0)).ravel()
+    model = TableModel(encoding, _target(plain.target), (), plain.summary, plain.usage, seen)
     members = (_member(model, layers, arrays, number) for number, layers in enumerate(plain.members, 1))
     return replace(model, members=tuple(members))
 
