@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint benchmark scores
 
 demo: .venv/installed
 	$(BIN)/backpass train --example digits
@@ -17,6 +17,9 @@ lint: .venv/installed-lint
 
 benchmark: .venv/installed-peers
 	$(BIN)/python -m benchmarks --write
+
+scores: .venv/installed-scores
+	$(BIN)/python -m benchmarks.scores
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
