@@ -7,10 +7,13 @@ import pandas as pd
 import polars as pl
 import pytest
 from commands import run
+from sklearn.datasets import load_wine
 from sklearn.metrics import log_loss
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from tables.reading import shrink
 
 from backpass import Classifier, InputError, Regressor
+from backpass.tabular import metrics
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 QUICK = {"random_state": 0, "width": 32, "depth": 2, "epochs": 30, "members": 4}
@@ -75,6 +78,19 @@ def test_the_claim_is_of_the_mean_of_the_members_and_not_of_one():
     model = Regressor(**QUICK | {"members": 12}).fit(X[:2400], y[:2400])
     on_new_rows = np.abs(model.predict(X[2400:]) - y[2400:]).mean()
     assert model.metrics_["model"]["mae"] == pytest.approx(on_new_rows, rel=0.08)
+
+
+def test_a_small_table_s_claim_is_near_its_outer_score():
+    X, y = load_wine(return_X_y=True)
+    y = np.where(np.arange(len(y)) % 12, y, (y + 1) % 3)  # some mistakes, or a handful of rows would decide
+    model, folds = Classifier(**QUICK | {"members": 12}), StratifiedKFold(8, shuffle=True, random_state=0)
+    outer = log_loss(y, cross_val_predict(model, X, y, cv=folds, method="predict_proba"))
+    assert model.fit(X, y).metrics_["model"]["log_loss"] == pytest.approx(outer, rel=0.12)
+
+
+def test_more_members_are_never_claimed_to_have_a_higher_loss():
+    scores = metrics.of_all({"log_loss": 0.2, "r2": 0.9}, {"log_loss": 0.3, "r2": 0.8}, judges=2, members=12)
+    assert scores == pytest.approx({"log_loss": 0.3, "r2": 0.8})
 
 
 def test_the_temperature_suits_new_rows():

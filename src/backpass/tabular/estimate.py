@@ -13,7 +13,11 @@ from backpass.tabular.held_out import HeldOut
 from backpass.tabular.member import Trained
 from backpass.tabular.rows import Rows
 from backpass.tabular.selection import Selection
-from backpass.tabular.target import Target
+from backpass.tabular.target import Metrics, Target
+
+# A choice by n rows costs new rows about c / n, and seems to gain those rows as much. One by half of them
+# costs 2 c / n. So the truth lies a third of the way from the crossed score to the rows' own.
+OWN_SHARE = 1 / 3
 
 
 class Outputs(NamedTuple):
@@ -21,11 +25,16 @@ class Outputs(NamedTuple):
     A: np.ndarray
 
 
-class Estimate(NamedTuple):
-    """Outputs for rows that had no say in them."""
-
+class Judged(NamedTuple):
     together: Outputs  # the mean of each row's judges
     alone: Outputs  # each judge's own
+
+
+class Estimate(NamedTuple):
+    """For the same rows, which the judges did not train on."""
+
+    crossed: Judged  # at the turn and the temperature that the other half of the rows chooses
+    own: Judged | None  # at those that all the rows choose
 
 
 def held_out_of(
@@ -38,12 +47,19 @@ def held_out_of(
     copies: Copies,
 ) -> HeldOut:
     """`encoded` has the training rows and then any validation rows."""
-    (rows, A), Y, weights = estimate.together, encoded.Y, given.own_weights(encoded)
-    scores, alone = (target.scores(Y[x], target.predictions(A), weights[x]) for x, A in estimate)
+    (rows, A), Y, weights = estimate.crossed.together, encoded.Y, given.own_weights(encoded)
     judges = np.column_stack([np.isin(rows, member.validation) for member in members])
-    count = len(estimate.alone.rows) / len(rows)
-    of_all = count * len(members) / judges.sum(axis=1).mean()  # as the halves may have kept other trials
-    scores["model"] = metrics.of_all(alone["model"], scores["model"], count, of_all)
+
+    def scores_of(judged: Judged) -> Metrics:
+        together, alone = (target.scores(Y[x], target.predictions(A), weights[x]) for x, A in judged)
+        count = len(judged.alone.rows) / len(rows)
+        of_all = count * len(members) / judges.sum(axis=1).mean()  # as the halves may have kept other trials
+        together["model"] = metrics.of_all(alone["model"], together["model"], count, of_all)
+        return together
+
+    scores = scores_of(estimate.crossed)
+    if estimate.own:
+        scores["model"] = metrics.between(scores["model"], scores_of(estimate.own)["model"], OWN_SHARE)
     sources = given.rows.X, (given.validation or given.rows).X
     training, table = (X if isinstance(X, Table) else None for X in sources)
     first = len(given.rows.Y) if given.validation else 0

@@ -13,6 +13,7 @@ RANKS = 2**18  # that pooled predictions are rounded to, which moves an AUC by m
 
 LOSSES = ("pinball_loss", "poisson_deviance", "log_loss", "rmse")  # the first that a model has is its own
 UP_TO_ONE = ("accuracy", "balanced_accuracy", "label_accuracy", "auc", "r2")  # for which 1 is perfect
+CONVEX = (*LOSSES, "mae", "r2")  # by which a mean is never worse than its members are on average
 NAMES = {"auc": "ROC AUC", "rmse": "RMSE", "mae": "MAE", "r2": "R\N{SUPERSCRIPT TWO}"}
 MAX_RATIO = 2  # between a few members' figure and one's. More is the luck of a few rows
 
@@ -51,9 +52,18 @@ def of_all(alone: Scores, together: Scores, judges: float, members: float) -> Sc
     for name, value in together.items():
         if value is not None and (single := alone[name]) is not None and name != "coverage":
             perfect, sign = (1, -1) if name in UP_TO_ONE else (0, 1)
-            gap = extrapolated(abs(single - perfect), abs(value - perfect), judges, members)
+            of_one, gap = abs(single - perfect), abs(value - perfect)
+            if name in CONVEX:
+                of_one = max(of_one, gap)
+            gap = extrapolated(of_one, gap, judges, members)
             scores[name] = perfect + sign * (min(gap, 1.0) if perfect and name != "r2" else gap)
     return _plain(scores)
+
+
+def between(first: Scores, second: Scores, share: float) -> Scores:
+    """So far on the way from the first scores to the second."""
+    ends = {name: np.array([x, second[name]], float) for name, x in first.items()}
+    return _plain({name: x + share * (y - x) for name, (x, y) in ends.items()})
 
 
 def _plain(scores: dict[str, Any]) -> Scores:

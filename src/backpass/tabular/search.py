@@ -4,7 +4,7 @@ A trial first trains a few members, and goes on only if they rank well among the
 is then the mean of the trials that a greedy search finds best together (Caruana et al. 2004).
 
 Every choice is made twice, once by each half of the validation rows. A half is scored with the other's
-choices, so the search cannot flatter the score.
+trials, so the search cannot flatter the score.
 """
 
 import math
@@ -19,7 +19,7 @@ from backpass.engine import threads
 from backpass.tabular.calibration import BOTH, Calibration, Logits
 from backpass.tabular.checkpoint import Checkpoint
 from backpass.tabular.ensemble import Group, cluster_size
-from backpass.tabular.estimate import Estimate, Outputs
+from backpass.tabular.estimate import Estimate, Judged, Outputs
 from backpass.tabular.job import TableJob
 from backpass.tabular.member import Key, Trained
 from backpass.training.progress import Epoch
@@ -124,21 +124,14 @@ class Search:
 
     def result(self) -> tuple[list[list[Trained]], Estimate]:
         """The calibrated members of each trial that is kept, and how they do on held-out rows."""
-        calibration, folds, candidates = self._calibration, self._job.folds, self.candidates()
-        together, alone = [], []
-        for half, by in (0, 1), (1, 0):
+        calibration, candidates, picks = self._calibration, self.candidates(), []
+        for by in HALVES:
             eligible = {trial: own for trial, own in candidates.items() if trial in self._promising[by]}
-            chosen = self._best({trial: self._calibrated(own, by, by) for trial, own in eligible.items()})
-            _, logits = self._mixed([candidates[trial] for trial in chosen], by)
-            chooser, scored = calibration.half(logits, by), calibration.half(logits, half)
-            scored = scored.where(folds.parts[scored.rows] < folds.scored)
-            together.append(calibration.scaled(scored, calibration.factor(chooser)))
-            alone.append(calibration.scaled(scored, calibration.factor(chooser, alone=True)))
-        singles = Logits.joined(alone)
-        estimate = Estimate(
-            Outputs(*calibration.mean_outputs(Logits.joined(together))),
-            Outputs(singles.rows, calibration.outputs(singles)),
-        )
+            best = self._best({trial: self._calibrated(own, by, by) for trial, own in eligible.items()})
+            picks.append([candidates[trial] for trial in best])
+        crossed = self._judged(picks, choosers=(1, 0))
+        # By time, nearly all the rows are in the half that chooses, so there is nothing to make up for.
+        estimate = Estimate(crossed, None if self._job.folds.by_time else self._judged(picks, (BOTH, BOTH)))
 
         kept = self._best(self._crossed(candidates)) if len(candidates) > 1 else list(candidates)
         trials = [candidates[trial] for trial in kept]
@@ -148,6 +141,18 @@ class Search:
             for member in members:
                 calibration.apply(member.weights, common * factor)
         return trials, estimate
+
+    def _judged(self, picks: Sequence[list[list[Trained]]], choosers: tuple[int, int]) -> Judged:
+        """Each half under the trials that the other picks, and its chooser's turn and temperature."""
+        calibration, folds, together, alone = self._calibration, self._job.folds, [], []
+        for half, by in zip(HALVES, choosers, strict=True):
+            _, logits = self._mixed(picks[1 - half], by)
+            chooser, scored = calibration.half(logits, by), calibration.half(logits, half)
+            scored = scored.where(folds.parts[scored.rows] < folds.scored)
+            together.append(calibration.scaled(scored, calibration.factor(chooser)))
+            alone.append(calibration.scaled(scored, calibration.factor(chooser, alone=True)))
+        means, singles = calibration.mean_outputs(Logits.joined(together)), Logits.joined(alone)
+        return Judged(Outputs(*means), Outputs(singles.rows, calibration.outputs(singles)))
 
     def _crossed(self, trials: Mapping[int, list[Trained]]) -> dict[int, Logits]:
         """Each half of the validation rows, as the other half has calibrated it."""
