@@ -1,6 +1,7 @@
 """The score that a model claims is the one that new rows give it."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -202,8 +203,10 @@ def test_a_score_that_leans_on_dates_comes_with_that_on_later_ones():
     random, day = np.random.default_rng(0), np.arange(2400) // 12
     frame = pd.DataFrame({"date": np.datetime64("2023-01-01") + day, "x": random.normal(size=2400)})
     frame.assign(y=np.cumsum(random.normal(size=200))[day] + 0.3 * frame.x).to_csv("a.csv", index=False)
-    printed = run(f"train a.csv --target y {FLAGS} --format json")
+    printed = run(f"train a.csv --target y {FLAGS} --format json --report r.html -o m")
     usual = json.loads(printed.out)["metrics"]
-    assert usual["later"]["column"] == "date" and "--split-by" in printed.err
+    assert usual["later"]["column"] == "date" and printed.err.count("--split-by") == 1
+    assert Path("r.html").read_text("utf-8").count("--split-by") == 1
+    assert "rows of later dates" in run("inspect m").out
     assert usual["later"]["model"]["mae"] > 2 * usual["model"]["mae"]
     assert "later" not in Regressor(**QUICK).fit(frame, frame.x + random.normal(size=2400)).metrics_

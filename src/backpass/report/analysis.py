@@ -16,7 +16,7 @@ from backpass.tables.summary import summarise
 from backpass.tabular.encoding import Encoding
 from backpass.tabular.encoding_fit import left_out_notes
 from backpass.tabular.held_out import HeldOut
-from backpass.tabular.leaks import giveaway_note, giveaways, numbers
+from backpass.tabular.leaks import giveaway_note, giveaways, later_note, numbers
 from backpass.tabular.model import TableModel
 from backpass.wording import short
 
@@ -45,6 +45,7 @@ def report(
     effects = (effect(probe, held_out, table, name, classes, task) for name in ranked[:MAX_EFFECTS] if table)
     leaks = giveaways(model, held_out)
     shown = {*map(giveaway_note, leaks), *left_out_notes(model.summary["left_out"])}  # in other places
+    shown |= {later_note(held_out.scores)} if "later" in held_out.scores else set()
     has_many_classes = task == "classification" and len(classes) > 2
     findings = Findings(
         task=task,

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from backpass.report.findings import Findings
-from backpass.tabular.leaks import giveaway_note
-from backpass.tabular.metrics import loss_key, loss_of, score_name
+from backpass.tabular.leaks import giveaway_note, later_note
+from backpass.tabular.metrics import loss_key, score_name
 from backpass.tabular.seen import SEEN_NOTE
 from backpass.wording import figure, short
 
@@ -61,11 +61,8 @@ def _scores(findings: Findings) -> Iterator[str]:
         yield f"The scores rest on only {rows} row(s), so other rows may give quite different ones."
     key = loss_key(findings.scores["model"])
     now, then = findings.scores["model"][key], findings.summary["metrics"]["model"][key]
-    if later := findings.scores.get("later"):
-        yield (
-            f'The scores lean on "{short(later["column"], NAME)}". On later dates the {score_name(key)} goes '
-            f"from {figure(now)} to {figure(loss_of(later['model']))}. To predict those, use --split-by."
-        )
+    if "later" in findings.scores:
+        yield _sentence(later_note(findings.summary["metrics"]))
     if not findings.from_training and rows >= FEW_ROWS and key in findings.intervals and then:
         beside = (
             f"The {score_name(key)} is {figure(now)} here and was {figure(then)} on held-out training rows."

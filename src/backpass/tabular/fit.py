@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from backpass.tables.chunk import Tell, shown
+from backpass.tables.chunk import Tell
 from backpass.tabular import leaks, seen
 from backpass.tabular.beyond import beyond, recount
 from backpass.tabular.blocks import Blocks, InMemory, block_of
@@ -25,7 +25,6 @@ from backpass.tabular.folds import MIN_UNITS, split
 from backpass.tabular.held_out import HeldOut
 from backpass.tabular.job import TableJob
 from backpass.tabular.level_means import LevelMeans
-from backpass.tabular.metrics import loss_key, loss_of, score_name
 from backpass.tabular.model import Fitted, TableModel, Usage
 from backpass.tabular.mpi import ALONE, Ranks
 from backpass.tabular.recipe import Recipe
@@ -34,7 +33,6 @@ from backpass.tabular.search import Search
 from backpass.tabular.selection import Selection, select
 from backpass.tabular.target import Later, Target
 from backpass.training.progress import Epoch
-from backpass.wording import figure
 
 
 @dataclass(frozen=True)
@@ -145,9 +143,4 @@ def _score_later_dates(
     recipe = replace(recipe, members=2, trials=1, time_limit=None)
     usual, later = model.summary["metrics"], _train(dataset, by_time, encoding, recipe, Run()).held_out.scores
     usual["later"] = Later(column=date, rows=later["rows"], model=later["model"], baseline=later["baseline"])
-    losses = " to ".join(figure(loss_of(scores["model"])) for scores in (usual, later))
-    tell(
-        f"the score leans on {shown(date)}, and held-out rows had neighbouring dates to learn from. On later "
-        f"dates the {score_name(loss_key(later['model']))} goes from {losses}. If those are what you will "
-        "predict, name the column in --split-by, or in split_by in Python"
-    )
+    tell(leaks.later_note(usual))

@@ -8,9 +8,10 @@ import numpy as np
 from backpass.tables.columns import Categories
 from backpass.tables.schema import Table
 from backpass.tabular.held_out import HeldOut, judged
-from backpass.tabular.metrics import loss_of
+from backpass.tabular.metrics import loss_key, loss_of, score_name
 from backpass.tabular.model import TableModel
-from backpass.wording import short
+from backpass.tabular.target import Metrics
+from backpass.wording import figure, short
 
 SUSPECT_ROWS = 30, 20_000
 SUSPECT_CELLS = 1_000_000  # with which all the columns are tried, before those that pass get all the rows
@@ -57,6 +58,16 @@ def giveaway_note(name: str) -> str:
     return (
         f'the column "{short(name, 60)}" gives the target away: it settles the answer almost by itself. '
         "If it is not known when a prediction is needed, drop it and train again"
+    )
+
+
+def later_note(scores: Metrics) -> str:
+    later = scores["later"]
+    losses = " to ".join(figure(loss_of(x["model"])) for x in (scores, later))
+    return (
+        f'the score leans on "{short(later["column"], 60)}", and held-out rows had neighbouring dates to '
+        f"learn from. On later dates the {score_name(loss_key(later['model']))} goes from {losses}. If those "
+        "are what you will predict, name the column in --split-by, or in split_by in Python"
     )
 
 
