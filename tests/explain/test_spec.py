@@ -75,7 +75,7 @@ def test_a_mistake_is_named_with_what_was_expected(change, message):
         ("a.json", b"[1]", "must hold keys"),
         ("a.json", b"\x89PNG\xff", "not text"),
         ("a.json", b'{"X":' + b"[" * 9 + b"]" * 9 + b"}", "more than 8 deep"),
-        ("a.json", b"[" * 50_000, "more than 8 deep"),
+        ("a.json", b'{"X":' + b"[" * 400_000 + b"]" * 400_000 + b"}", "more than 8 deep"),
         ("a.toml", b"X = " + b"[" * 50_000, "more than 8 deep"),
         ("a.toml", b"X" + b'."a,b"' * 50_000 + b" = 1", "more than 8 deep"),
         ("a.toml", b" " * 900_000, "MiB of TOML: use JSON"),

@@ -49,7 +49,7 @@ def command(
         roles, options = saved.target_roles(model, target), reading.read_options(flags)
         labelled = Labelled.for_model(model, Files(files), roles, options, tell, cleanup)
         for rows, predicted in labelled.predicted(model, jobs):
-            strangers += (rows.Y < 0).sum() if rows.Y.ndim == 1 else 0
+            strangers += int((rows.Y < 0).sum()) if rows.Y.ndim == 1 else 0
             seen.add_rows(sketch, model.encoding.without_means(rows.X))
             running.add(rows.Y, predicted)
         if strangers:

@@ -160,6 +160,7 @@ class MLPClassifier(MLPClassifierSettings, ClassifierMixin, BaseMLP):
         return float(np.average(right if right.ndim == 1 else right.all(axis=1), weights=weights))
 
     def _constant_loss(self, examples: Examples) -> float:
+        shares: np.ndarray
         if examples.Y.ndim == 1:
             shares = np.bincount(examples.Y, examples.weights)
             shares = shares / shares.sum()

@@ -114,7 +114,7 @@ def _latest_of_some_groups(
     require(is_free.any(), "no rows are left to train on, apart from the latest times and their groups")
     # Some parts may have become empty, so those that are left are numbered anew. The last is never held out.
     _, numbers = np.unique(parts[is_free], return_inverse=True)
-    ring = min(ring, numbers.max() + 1)
+    ring = min(ring, int(numbers.max()) + 1)
     parts = np.where(is_late & is_held, 0, PURGED)
     parts[is_free] = np.minimum(numbers + 1, PURGED - 1)
     return parts, ring

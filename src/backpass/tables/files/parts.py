@@ -25,11 +25,11 @@ from backpass.tables.files.packing import is_parquet, is_workbook, unpacked
 from backpass.tables.files.records import SEPARATORS
 from backpass.tables.files.scratch import View, scratch_file
 from backpass.tables.libraries import is_a
-from backpass.tables.options import MAX_EXPANSION, ReadOptions
+from backpass.tables.options import ReadOptions
 from backpass.tables.schema import Schema
 
 PIPED_BYTES = 16 * 2**20  # held in memory; more goes to a scratch file
-SURVEYED_BYTES = 2**22  # several of bzip2's blocks, to show how far a file expands
+SURVEYED_BYTES = 2**21  # of the file as it lies: far more than a decompressor reads ahead
 COUNTED_BYTES = 2**19
 _HIDDEN = (".", "_")  # such as the _SUCCESS and .crc files that Spark leaves beside its parts
 
@@ -173,19 +173,17 @@ class FilePart:
     def _survey(self) -> tuple[str, int]:
         """Its format, and about how many cells it has if it is text."""
         with self._open() as file:
-            start, blocks = b"", unpacked(file)
-            for block in blocks:
-                if len(start := start + block) >= SURVEYED_BYTES:
+            start, size = b"", 0
+            for block in unpacked(file):  # which refuses a file that expands too far before any is parsed
+                start, size = start + block[: COUNTED_BYTES - len(start)], size + len(block)
+                if file.tell() >= SURVEYED_BYTES:
                     break
-            size = len(start) * self.size / max(1, file.tell())
-            if size > MAX_EXPANSION * self.size / 2:  # unpacking alone is the quick way to a refusal
-                size = len(start) + sum(map(len, blocks))
+            size = size * self.size // max(1, file.tell())
         if is_workbook(start):
             return "workbook", 0
         require(self._options.sheet is None, "--sheet is for workbooks, and this file is not one")
         if is_parquet(start):
             return "parquet", 0
-        start = start[:COUNTED_BYTES]
         marks = (*SEPARATORS, self._options.separator or " ")
         cells = max(start.count(mark.encode()) for mark in marks) + start.count(b"\n")
         return "text", int(size * max(cells / max(1, len(start)), 1 / BYTES_PER_CELL))
