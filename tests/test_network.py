@@ -21,7 +21,7 @@ def small(**options):
 def test_logistic_regression_reaches_scikit_learns_optimum():
     X, y = load_breast_cancer(return_X_y=True)
     net = Network([30, 1], seed=0).fit(scale(X), y, LBFGS(1e-10), epochs=1000, l2=2)
-    right = LogisticRegression(C=1 / 2, tol=1e-10).fit(scale(X), y)
+    right = LogisticRegression(alpha=2, tol=1e-10).fit(scale(X), y)
     np.testing.assert_allclose(net.W[0], right.coef_, atol=2e-3)
     assert net.history[-1] == net.cost(scale(X), y, l2=2)
 

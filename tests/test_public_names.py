@@ -26,6 +26,12 @@ def test_a_models_own_methods_have_examples(name):
             assert ">>>" in found.__doc__, method
 
 
+@pytest.mark.parametrize("name", backpass.__all__)
+def test_an_editor_can_show_every_methods_signature(name):
+    for method, found in inspect.getmembers(getattr(backpass, name), inspect.isfunction):
+        assert inspect.signature(found).parameters, method
+
+
 def test_a_type_checker_knows_every_public_name_and_its_parameters(tmp_path):
     models = ["Classifier", "Regressor", "MLPClassifier", "MLPRegressor"]
     lines = [f"from backpass import {', '.join(backpass.__all__)}", "Classifier(width=3)"]

@@ -319,7 +319,7 @@ class Network:
         l2: float = 0,
         reduction: str = "mean",
         **options: Any,
-    ) -> "Explanation":
+    ) -> "Explanation":  # noqa: UP037 - `inspect.signature` would look for the name
         """Every number of one pass. It prints as text and renders in a notebook; the weights do not change.
 
         X is examples x inputs, and Y is examples x outputs.

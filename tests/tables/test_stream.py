@@ -5,6 +5,7 @@ import lzma
 import pickle
 import sys
 import tempfile
+from compression import zstd
 from datetime import date, timedelta
 
 import numpy as np
@@ -89,6 +90,7 @@ INPUTS = {
     "csv": lambda: saved(CSV),
     "brackets in the name": lambda: saved(parquet(FRAME), "t[1].parquet"),
     "bz2": lambda: saved(bz2.compress(CSV)),
+    "zstd": lambda: saved(zstd.compress(CSV)),
     "xz": lambda: saved(lzma.compress(CSV)),
     "packed parquet": lambda: saved(gzip.compress(parquet(FRAME))),
     "utf-16": lambda: saved(CSV.decode().encode("utf-16")),

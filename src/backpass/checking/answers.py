@@ -3,7 +3,7 @@
 import os
 import re
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from backpass.errors import InputError, require, unknown
 from backpass.explain.spec import Spec, read_document
 from backpass.maths.losses import RegressionLoss
 
-Names: TypeAlias = dict[str, tuple[Quantity, ...]]
+type Names = dict[str, tuple[Quantity, ...]]
 BY_EXAMPLE = ("Z", "A", "dA", "dZ", "Y")
 DECORATION = re.compile(r"[][()^ ]")  # delta(3) and dW[1] are delta3 and dW1
 

@@ -162,7 +162,7 @@ def _shapes(value: Any) -> str:
 
 def _same(before: Any, after: Any) -> bool:
     if isinstance(before, list):
-        return len(before) == len(after) and all(map(_same, before, after))
+        return len(before) == len(after) and all(map(_same, before, after, strict=True))
     return np.array_equal(before, after)
 
 

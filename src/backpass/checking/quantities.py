@@ -1,6 +1,6 @@
 """The names of a pass's numbers, and the order in which a person works them out."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -59,7 +59,7 @@ class Quantity(NamedTuple):
         return stage, -self.l if stage == BACKWARD else self.l, STAGES[stage].index(self.kind)
 
 
-Values: TypeAlias = dict[Quantity, np.ndarray]
+type Values = dict[Quantity, np.ndarray]
 
 
 def dimensions(shape: tuple[int, ...]) -> str:

@@ -6,7 +6,7 @@ read), "out_dW" and "out_db" (the gradients as they are handed back), and "W_new
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,7 @@ TINY = 1e-16  # keeps a rounded A inside the domain of its logarithms
 class Step(NamedTuple):
     """What an edit sees: the pass, its trace so far, the layer, and what the line gives without the edit."""
 
-    p: "Replay"
+    p: Replay
     t: Trace
     l: int
     right: Any
@@ -44,8 +44,8 @@ class Step(NamedTuple):
         return self.t.dZ[self.l]
 
 
-Edit: TypeAlias = Callable[[Step], Any]
-Edits: TypeAlias = Mapping[tuple[str, int], Iterable[Edit]]  # by line and layer; the cost is in layer 0
+type Edit = Callable[[Step], Any]
+type Edits = Mapping[tuple[str, int], Iterable[Edit]]  # by line and layer; the cost is in layer 0
 
 
 def _edited(line: str) -> Any:

@@ -27,7 +27,7 @@ class Precision(NamedTuple):
     figures: int
 
     @classmethod
-    def of(cls, matrix: np.ndarray) -> "Precision":
+    def of(cls, matrix: np.ndarray) -> Precision:
         written = [
             Decimal(repr(x)).normalize().as_tuple() for x in matrix[abs(matrix) > 0][:MAX_READ].tolist()
         ]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -60,7 +60,7 @@ class Explanation(NamedTuple):
     rate: float | None
 
 
-Cells: TypeAlias = frozenset[tuple[int, Quantity]]  # quantities, each with the index of its evidence
+type Cells = frozenset[tuple[int, Quantity]]  # quantities, each with the index of its evidence
 
 
 class _Suspect(NamedTuple):

@@ -29,7 +29,7 @@ def _terminate(*_: Any) -> None:
 
 
 @contextmanager
-def guarded(ranks: "Ranks", checkpoint: Path | None) -> Iterator[None]:
+def guarded(ranks: Ranks, checkpoint: Path | None) -> Iterator[None]:
     handler = signal.signal(signal.SIGTERM, _terminate)
     try:
         yield
@@ -51,7 +51,7 @@ def guarded(ranks: "Ranks", checkpoint: Path | None) -> Iterator[None]:
         signal.signal(signal.SIGTERM, handler)
 
 
-def save_unfinished(model: "TableModel", output: Path, save: Callable[[Path], None]) -> None:
+def save_unfinished(model: TableModel, output: Path, save: Callable[[Path], None]) -> None:
     """Beside a file that is there already, as that may be a finished model."""
     path = output
     if output.exists() and not is_stream(output):

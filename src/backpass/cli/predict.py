@@ -44,7 +44,7 @@ def command(
     check_outputs({"--output": output}, {"MODEL": model_path, **reading.inputs(files)})
     model, schema = open_table_model(model_path)
 
-    def result(table: "Table", matrix: Any) -> dict[str, Any]:
+    def result(table: Table, matrix: Any) -> dict[str, Any]:
         predicted = predicted_columns(model, model.predict_encoded(matrix, jobs))
         if reasons:
             from backpass.cli.reasons import reason_columns

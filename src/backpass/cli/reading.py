@@ -54,7 +54,7 @@ def with_flags(*, guessing: bool) -> Callable[[Any], Any]:
     return decorate
 
 
-def read_options(flags: Mapping[str, Any], **others: Any) -> "ReadOptions":
+def read_options(flags: Mapping[str, Any], **others: Any) -> ReadOptions:
     from backpass.tables.options import ReadOptions
 
     return ReadOptions(**{name: value for name, value in {**flags, **others}.items() if value is not None})

@@ -77,7 +77,7 @@ def drivers() -> Drivers:
         return ctypes.CFUNCTYPE(*[ctypes.c_int64] * (1 + arguments))(address)
 
     run_task, *entries = load(cached(repr(host()), build), Drivers._fields)
-    return Drivers(run_task, *map(callable_at, entries, (2, 1, 1, 2)))
+    return Drivers(run_task, *map(callable_at, entries, (2, 1, 1, 2), strict=True))
 
 
 @cache

@@ -153,7 +153,7 @@ class Inputs:
             self.values, "X", lambda i: (int(self.starts.searchsorted(i, "right")) - 1, int(self.indices[i]))
         )
 
-    def through(self, segments: PiecewiseLinear | None) -> "Inputs":
+    def through(self, segments: PiecewiseLinear | None) -> Inputs:
         """The inputs that segments make from this dense X, which is not copied."""
         if segments is None:
             return self

@@ -68,7 +68,7 @@ class Parameters:
             self._views[slot] = parts
         return self._views[slot]
 
-    def load(self, weights: Weights, slot: int = 0) -> "Parameters":
+    def load(self, weights: Weights, slot: int = 0) -> Parameters:
         arrays = weights.W + weights.b
         for ours, place, index in self._parts(slot):
             ours[...] = arrays[place][index]

@@ -54,7 +54,7 @@ class Costs:
     parameter_bytes: int
 
     @classmethod
-    def of(cls, architecture: Architecture, target: Target, non_zeros: int | None) -> "Costs":
+    def of(cls, architecture: Architecture, target: Target, non_zeros: int | None) -> Costs:
         """`non_zeros` is the average in a sparse row, or None for dense rows."""
         sizes = architecture.sizes
         vectors = [_ceiling(units, target.lanes) for units in sizes[1:]]

@@ -1,19 +1,18 @@
 """The records that Python fills and compiled code reads. Every field is eight bytes, or another record."""
 
 import ctypes
-from typing import Annotated, Any, TypeAlias, TypeVar, get_args, get_origin
+from typing import Annotated, Any, get_args, get_origin
 
-Address: TypeAlias = int
-Kernel: TypeAlias = int  # the address of a compiled function
+Address = int
+Kernel = int  # the address of a compiled function
 # An address that drivers may index. Python assigns an int to it.
-Int32s: TypeAlias = Annotated[Any, ctypes.c_int32]
-Int64s: TypeAlias = Annotated[Any, ctypes.c_int64]
-Float64s: TypeAlias = Annotated[Any, ctypes.c_double]
-Kind = TypeVar("Kind", bound=type)
+Int32s = Annotated[Any, ctypes.c_int32]
+Int64s = Annotated[Any, ctypes.c_int64]
+Float64s = Annotated[Any, ctypes.c_double]
 LINE_PAIR = 128  # processors fetch cache lines in pairs, so threads keep what they write this far apart
 
 
-def record(kind: Kind) -> Kind:
+def record[Kind: type](kind: Kind) -> Kind:
     """Lay out a `ctypes.Structure` from its annotations."""
     scalars = {int: ctypes.c_int64, bool: ctypes.c_int64, float: ctypes.c_double}
     kind._fields_ = [  # type: ignore[attr-defined]

@@ -33,10 +33,10 @@ class Weights:
         self.idle: dict[Any, list[Any]] = {}  # what `predictor` keeps between calls
 
     @classmethod
-    def of(cls, architecture: Architecture, dtype: Any, W: Sequence[Any], b: Sequence[Any]) -> "Weights":
+    def of(cls, architecture: Architecture, dtype: Any, W: Sequence[Any], b: Sequence[Any]) -> Weights:
         return cls(architecture, dtype).fill(W, b)
 
-    def fill(self, W: Sequence[Any], b: Sequence[Any]) -> "Weights":
+    def fill(self, W: Sequence[Any], b: Sequence[Any]) -> Weights:
         for ours, theirs in zip((*self.W, *self.b), (*W, *b), strict=True):
             if np.shape(theirs) != ours.shape:
                 raise InputError(f"expected weights of shape {ours.shape}, not {np.shape(theirs)}")

@@ -121,7 +121,7 @@ class BaseMLP(WithEpochs):
         present = operator.itemgetter(*self._parameter_constraints)(self.__dict__)
         checked = self.__dict__.get("_checked")
         self._checked = present
-        return checked is not None and all(map(operator.is_, present, checked))
+        return checked is not None and all(map(operator.is_, present, checked, strict=True))
 
     def _forget(self) -> None:
         for name in list(self.__dict__):

@@ -76,8 +76,8 @@ class WithWeights(BaseEstimator, ABC):
             self._built_with == (self.activation, self.out_activation_)
             and type(self.coefs_) is type(self.intercepts_) is list
             and len(self.coefs_) == len(self.intercepts_) == len(weights.W)
-            and all(map(operator.is_, self.coefs_, weights.W))
-            and all(map(operator.is_, self.intercepts_, weights.b))
+            and all(map(operator.is_, self.coefs_, weights.W, strict=True))
+            and all(map(operator.is_, self.intercepts_, weights.b, strict=True))
         )
 
     def __getstate__(self) -> dict[str, Any]:

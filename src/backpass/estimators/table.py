@@ -148,7 +148,7 @@ class BaseTableEstimator(TableSettings, BaseEstimator):
             parts = [(rows.Y, P, rows.weights) for rows, P in labelled.predicted(self.model_, self.n_jobs)]
         return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
-    def attribute(self, X: Any, output: Any = None, *, baseline: Any = None) -> "Attribution":
+    def attribute(self, X: Any, output: Any = None, *, baseline: Any = None) -> "Attribution":  # noqa: UP037
         """How much each column moves each row's prediction away from a baseline row's. See docs/reasons.md.
 
         The result's `values` is rows x columns, and a row of it sums to `prediction - baseline`. `output` is
@@ -167,7 +167,7 @@ class BaseTableEstimator(TableSettings, BaseEstimator):
         with _warning() as notes:
             return attribute(self.model_, X, notes.append, output, baseline, self.n_jobs)
 
-    def report(self, X: Any, y: Any) -> "Report":
+    def report(self, X: Any, y: Any) -> "Report":  # noqa: UP037
         """Scores, plots and warnings for rows that the model was not trained on. See docs/report.md.
 
         The result renders in a notebook, and its `save(path)` writes one HTML file.

@@ -18,7 +18,7 @@ class Round:
     steps_before: int
 
     @classmethod
-    def of(cls, spec: Spec, after: int = 0) -> "Round":
+    def of(cls, spec: Spec, after: int = 0) -> Round:
         """The round that follows `after` earlier ones."""
         rate = spec.learning_rate
         require(

@@ -8,7 +8,7 @@ import ast
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -30,31 +30,31 @@ class Place(NamedTuple):
     column: int | None = None
 
 
-Operand: TypeAlias = "Expr | float"
+type Operand = Expr | float
 
 
 class Expr:
     """`*` is element-wise and `@` is the matrix product, as in NumPy."""
 
-    def __add__(self, other: Operand) -> "Expr":
+    def __add__(self, other: Operand) -> Expr:
         return op("+", self, other)
 
-    def __sub__(self, other: Operand) -> "Expr":
+    def __sub__(self, other: Operand) -> Expr:
         return op("-", self, other)
 
-    def __mul__(self, other: Operand) -> "Expr":
+    def __mul__(self, other: Operand) -> Expr:
         return op("*", self, other)
 
-    def __matmul__(self, other: Operand) -> "Expr":
+    def __matmul__(self, other: Operand) -> Expr:
         return op("@", self, other)
 
-    def __truediv__(self, other: Operand) -> "Expr":
+    def __truediv__(self, other: Operand) -> Expr:
         return op("/", self, other)
 
-    def __pow__(self, other: Operand) -> "Expr":
+    def __pow__(self, other: Operand) -> Expr:
         return op("**", self, other)
 
-    def __neg__(self) -> "Expr":
+    def __neg__(self) -> Expr:
         return op("negative", self)
 
 

@@ -6,7 +6,6 @@ whole matrix; it is printed counted from 1.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from backpass.explain.spec import Spec
 from backpass.maths.activations import Activation
 from backpass.maths.propagation import Trace
 
-Index: TypeAlias = int | str | None
+type Index = int | str | None
 LETTERS = "rstuvpqnh"  # for the units of layers 0, 1, 2, ...; the other letters are taken
 PARAMETERS = {"W": "weight", "dW": "weight", "b": "bias", "db": "bias"}
 LOSS = Symbol("L")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import count, pairwise
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -20,8 +20,8 @@ from backpass.explain.expression import (
     shapes_of,
 )
 
-Prose: TypeAlias = tuple[str | Expr, ...]
-Detail: TypeAlias = Literal["full", "blank", "symbolic"]
+type Prose = tuple[str | Expr, ...]
+type Detail = Literal["full", "blank", "symbolic"]
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Derivation:
     blocks: tuple[Paragraph | Equation, ...]
 
 
-Block: TypeAlias = Paragraph | Equation | Given | Table | Derivation
+type Block = Paragraph | Equation | Given | Table | Derivation
 
 
 @dataclass(frozen=True)

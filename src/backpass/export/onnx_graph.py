@@ -85,22 +85,22 @@ class Graph:
         self._names = (name for number in count() if (name := f"t{number}") not in inputs)
         self.notes: dict[str, Any] = {}  # stored as JSON, in the model's metadata
 
-    def constant(self, value: Any, dtype: Any) -> "Tensor":
+    def constant(self, value: Any, dtype: Any) -> Tensor:
         self._constants.append(numpy_helper.from_array(np.asarray(value, dtype), name := next(self._names)))
         return Tensor(self, name, dtype)
 
-    def node(self, operator: str, operands: Sequence["Tensor"], dtype: Any, **attributes: Any) -> "Tensor":
+    def node(self, operator: str, operands: Sequence[Tensor], dtype: Any, **attributes: Any) -> Tensor:
         name = next(self._names)
         self._nodes.append(helper.make_node(operator, [x.name for x in operands], [name], **attributes))
         return Tensor(self, name, dtype)
 
-    def alike(self, operands: Sequence[Any]) -> list["Tensor"]:
+    def alike(self, operands: Sequence[Any]) -> list[Tensor]:
         """The operands, all in the type of the richest tensor among them. Truths count as 0 and 1."""
         types = [x.dtype for x in operands if isinstance(x, Tensor) and x.dtype.kind != "b"]
         dtype = np.result_type(*types) if types else self.precision
         return [x.astype(dtype) if isinstance(x, Tensor) else self.constant(x, dtype) for x in operands]
 
-    def output(self, name: str, tensor: "Tensor", row_shape: Sequence[int]) -> None:
+    def output(self, name: str, tensor: Tensor, row_shape: Sequence[int]) -> None:
         """An output whose name a column has taken gains an underscore."""
         while name in self.inputs:
             name += "_"
@@ -162,33 +162,33 @@ class Tensor(NDArrayOperatorsMixin):
         require(function in COMPOSITES, f"np.{function.__name__} cannot be written as ONNX: use another form")
         return COMPOSITES[function](*args)
 
-    def _then(self, operator: str, *integers: Any, **attributes: Any) -> "Tensor":
+    def _then(self, operator: str, *integers: Any, **attributes: Any) -> Tensor:
         operands = [self, *(self.graph.constant(x, np.int64) for x in integers)]
         return self.graph.node(operator, operands, self.dtype, **attributes)
 
-    def __getitem__(self, index: tuple[slice, Any]) -> "Tensor":
+    def __getitem__(self, index: tuple[slice, Any]) -> Tensor:
         """`x[:, columns]`, or `x[:, None]`."""
         _, columns = index
         return self._then("Unsqueeze", [1]) if columns is None else self._then("Gather", columns, axis=1)
 
     @property
-    def T(self) -> "Tensor":
+    def T(self) -> Tensor:
         return self._then("Transpose", perm=[1, 0])
 
-    def astype(self, dtype: Any) -> "Tensor":
+    def astype(self, dtype: Any) -> Tensor:
         return self if self.dtype == dtype else self.graph.node("Cast", [self], dtype, to=_element(dtype))
 
-    def sum(self, axis: int, keepdims: bool = False) -> "Tensor":
+    def sum(self, axis: int, keepdims: bool = False) -> Tensor:
         return self._then("ReduceSum", [axis], keepdims=int(keepdims))
 
-    def argmax(self, axis: int) -> "Tensor":
+    def argmax(self, axis: int) -> Tensor:
         return self.graph.node("ArgMax", [self], np.int64, axis=axis, keepdims=0)
 
-    def choose(self, rows: np.ndarray) -> "Tensor":
+    def choose(self, rows: np.ndarray) -> Tensor:
         """`rows[self]`, in which -1 is the last row."""
         return self.graph.node("Gather", [self.graph.constant(rows, rows.dtype), self], rows.dtype, axis=0)
 
-    def coded(self, codes: Mapping[str, int]) -> "Tensor":
+    def coded(self, codes: Mapping[str, int]) -> Tensor:
         """The code of each string, or -1 for one that is not listed."""
         table = {"keys_strings": list(codes), "values_int64s": list(codes.values()), "default_int64": -1}
         return self.graph.node("LabelEncoder", [self], np.int64, domain="ai.onnx.ml", **table)

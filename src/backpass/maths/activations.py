@@ -10,7 +10,7 @@ import numpy as np
 from backpass.errors import require
 from backpass.maths.formula import Numbers, named
 
-ACTIVATIONS: dict[str, type["Activation"]] = {}
+ACTIVATIONS: dict[str, type[Activation]] = {}
 
 
 def sigmoid(z: Numbers) -> Numbers:

@@ -28,7 +28,7 @@ class Architecture:
         sizes: Iterable[int],
         activations: Activations,
         loss: str | Loss,
-    ) -> "Architecture":
+    ) -> Architecture:
         """From names or formulas, checked. A single activation serves every layer."""
         try:
             counts = tuple(map(operator.index, sizes))

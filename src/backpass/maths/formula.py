@@ -7,15 +7,14 @@ time; any other field may be branched on, and each of its values is compiled apa
 """
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 from backpass.errors import unknown
 
-Numbers: TypeAlias = Any  # an array, a float, or the engine's stand-in for a vector
-Formula = TypeVar("Formula")
+type Numbers = Any  # an array, a float, or the engine's stand-in for a vector
 
 
-def named(kind: str, choice: object, base: type, known: Mapping[str, type[Formula]]) -> Formula:
+def named[Formula](kind: str, choice: object, base: type, known: Mapping[str, type[Formula]]) -> Formula:
     """`choice` itself if it is already a formula, or else the one of that name with its default settings."""
     if isinstance(choice, base):
         return choice  # type: ignore[return-value]

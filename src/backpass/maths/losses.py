@@ -14,7 +14,7 @@ from backpass.errors import require
 from backpass.maths.activations import Activation, Exp, Sigmoid, Softmax, log_softmax, softplus
 from backpass.maths.formula import Numbers, named
 
-LOSSES: dict[str, type["Loss"]] = {}
+LOSSES: dict[str, type[Loss]] = {}
 SUM_TOLERANCE = 1e-4  # how far from 1 a row of softmax targets may sum: float32 rounding over many classes
 
 

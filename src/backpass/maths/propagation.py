@@ -16,7 +16,6 @@ k is m for the reduction "mean" and 1 for "sum". The engine runs the same pass a
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -27,7 +26,7 @@ from backpass.maths.architecture import Architecture
 from backpass.maths.losses import RegressionLoss
 from backpass.maths.optimizers import descend
 
-ByLayer: TypeAlias = dict[int, np.ndarray]
+type ByLayer = dict[int, np.ndarray]
 REDUCTIONS = ("mean", "sum")
 
 
@@ -58,7 +57,7 @@ class Trace:
     J: float = math.nan
 
     @classmethod
-    def start(cls, W: Sequence[np.ndarray], b: Sequence[np.ndarray], X: np.ndarray) -> "Trace":
+    def start(cls, W: Sequence[np.ndarray], b: Sequence[np.ndarray], X: np.ndarray) -> Trace:
         """Before a pass with no targets. `W` and `b` list the layers in order, and X is inputs x m."""
         biases = {l: np.reshape(bias, (-1, 1)) for l, bias in enumerate(b, 1)}
         return cls(dict(enumerate(W, 1)), biases, {0: X}, Y=np.empty(0), weights=np.empty(0), keep={})

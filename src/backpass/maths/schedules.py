@@ -10,7 +10,7 @@ import numpy as np
 from backpass.errors import require
 from backpass.maths.formula import named
 
-SCHEDULES: dict[str, type["Schedule"]] = {}
+SCHEDULES: dict[str, type[Schedule]] = {}
 
 
 @dataclass(frozen=True)

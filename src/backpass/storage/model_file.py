@@ -100,7 +100,7 @@ def understood(path: str | os.PathLike[str]) -> Iterator[None]:
     """Report any failure to make sense of a file's contents as damage to the file."""
     try:
         yield
-    except (_Refusal, MemoryError):
+    except _Refusal, MemoryError:
         raise
     except (
         ArithmeticError,

@@ -71,13 +71,13 @@ class Chunk:
     def rows(self) -> int:
         return sum(len(places.numbers) for places in self.places)
 
-    def take(self, rows: np.ndarray) -> "Chunk":
+    def take(self, rows: np.ndarray) -> Chunk:
         """Some of the rows of a chunk from one file."""
         [places] = self.places
         kept = places._replace(numbers=np.asarray(places.numbers)[rows])
         return Chunk(self.source, [column[rows] for column in self.columns], (kept,))
 
-    def beside(self, columns: dict[str, Any]) -> "Chunk":
+    def beside(self, columns: dict[str, Any]) -> Chunk:
         source = self.source._replace(names=(*self.source.names, *columns), attached=len(columns))
         return replace(self, source=source, columns=[*self.columns, *columns.values()])
 

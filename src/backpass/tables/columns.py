@@ -16,7 +16,7 @@ class Categories:
     levels: list[str]
 
     @classmethod
-    def of(cls, cells: Sequence[str | None]) -> "Categories":
+    def of(cls, cells: Sequence[str | None]) -> Categories:
         levels = [cell for cell in dict.fromkeys(cells) if cell is not None]
         code_of: dict[str | None, int] = {level: code for code, level in enumerate(levels)}
         code_of[None] = -1
@@ -25,12 +25,12 @@ class Categories:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Categories":
+    def __getitem__(self, rows: slice | np.ndarray) -> Categories:
         """Some of the rows, with the levels that those hold."""
         part = Categories(self.codes[rows], self.levels)
         return part.keeping(part.counts() > 0)
 
-    def keeping(self, kept: Sequence[bool] | np.ndarray) -> "Categories":
+    def keeping(self, kept: Sequence[bool] | np.ndarray) -> Categories:
         """With the rows of every other level made missing."""
         codes = np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32)
         return Categories(self.per_row(codes, -1), list(compress(self.levels, kept)))

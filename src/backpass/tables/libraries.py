@@ -94,7 +94,7 @@ def _of_pandas(array: Any) -> Values:
         return _of_objects(list(array))
     try:
         codes, distinct = array.factorize()
-    except (TypeError, NotImplementedError):  # lists in cells have no hash
+    except TypeError, NotImplementedError:  # lists in cells have no hash
         return _of_objects(list(array))
     values = _of_objects([*distinct.tolist(), None])
     if isinstance(values, Categories):
@@ -138,7 +138,7 @@ def _period_starts(ordinals: Any, metadata: str) -> np.ndarray | None:
         starts = count.astype(f"M8[{_PERIOD_UNITS[unit]}]")
     else:
         return None
-    return np.where(ordinals.is_null().to_numpy(), np.datetime64("NaT"), starts)
+    return np.where(ordinals.is_null().to_numpy(), np.array("NaT", starts.dtype), starts)
 
 
 def _of_objects(items: list[Any]) -> Values:

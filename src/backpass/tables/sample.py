@@ -53,7 +53,7 @@ class _Picked(NamedTuple):
     offsets: np.ndarray  # within the whole chunk
     draws: np.ndarray
 
-    def below(self, limit: float) -> "_Picked":
+    def below(self, limit: float) -> _Picked:
         kept = np.flatnonzero(self.draws <= limit)
         return _Picked(self.key, self.chunk.take(kept), self.offsets[kept], self.draws[kept])
 

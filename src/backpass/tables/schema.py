@@ -50,14 +50,14 @@ class Schema(Struct, frozen=True, forbid_unknown_fields=True):
     width: Position = 0  # how many columns the table had
     omissible: tuple[tuple[Position, ...], ...] = ()  # sets that a later table without a header may lack
 
-    def only(self, names: Collection[str]) -> "Schema":
+    def only(self, names: Collection[str]) -> Schema:
         wanted = set(names)
         return replace(self, columns=tuple(column for column in self.columns if column.name in wanted))
 
-    def without(self, names: Collection[str | None]) -> "Schema":
+    def without(self, names: Collection[str | None]) -> Schema:
         return replace(self, columns=tuple(column for column in self.columns if column.name not in names))
 
-    def plus(self, columns: Sequence[Column]) -> "Schema":
+    def plus(self, columns: Sequence[Column]) -> Schema:
         """With these columns, in place of any that have their names."""
         by_name = {column.name: column for column in (*self.columns, *columns)}
         return replace(self, columns=tuple(by_name.values()))
@@ -77,7 +77,7 @@ class Table:
     units: dict[str, Categories] = field(default_factory=dict)  # of the columns that have several
     verbatim: dict[str, Any] = field(default_factory=dict)  # columns kept as written, for `write_table`
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Table":
+    def __getitem__(self, rows: slice | np.ndarray) -> Table:
         """Some of the rows, by a slice or a mask."""
         count = len(range(self.rows)[rows]) if isinstance(rows, slice) else int(np.count_nonzero(rows))
         if count == self.rows:
@@ -87,7 +87,7 @@ class Table:
         return Table(self.columns, values, count, units, verbatim)
 
     @classmethod
-    def joined(cls, tables: Sequence["Table"]) -> "Table":
+    def joined(cls, tables: Sequence[Table]) -> Table:
         """Tables with the same columns, one below the other."""
         if len(tables) == 1:
             return tables[0]

@@ -32,10 +32,10 @@ class Logits(NamedTuple):
     Z: np.ndarray
 
     @classmethod
-    def joined(cls, parts: Sequence["Logits"]) -> "Logits":
+    def joined(cls, parts: Sequence[Logits]) -> Logits:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def where(self, kept: np.ndarray) -> "Logits":
+    def where(self, kept: np.ndarray) -> Logits:
         return Logits(self.rows[kept], self.Z[kept])
 
 

@@ -27,10 +27,10 @@ class Copies(NamedTuple):
     by_count: np.ndarray  # whether only the count of such rows can tell
 
     @classmethod
-    def none(cls, rows: int) -> "Copies":
+    def none(cls, rows: int) -> Copies:
         return cls(np.arange(rows), *np.zeros((3, rows), bool))
 
-    def repeated(self, keys: np.ndarray, times: int) -> "Copies":
+    def repeated(self, keys: np.ndarray, times: int) -> Copies:
         """In a table that comes so many times over, every so many equal rows are one."""
         rows, originals = np.flatnonzero(self.by_count), self.originals.copy()
         rows = rows[np.argsort(keys[rows], kind="stable")]

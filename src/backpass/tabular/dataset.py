@@ -46,7 +46,7 @@ class Dataset:
 
     def with_validation(
         self, X: Any, roles: Roles, weights: Any, options: ReadOptions, tell: Tell
-    ) -> "Dataset":
+    ) -> Dataset:
         """`weights` are training's. If they name a column that X has too, that weighs its rows."""
         features = self.schema and self.schema.only([c.name for c in self.schema.columns if not c.unused])
         with ExitStack() as cleanup:

@@ -84,7 +84,7 @@ class Group:
         if checkpoint:
             checkpoint.restore(self._teams)
 
-    def train(self) -> Generator[Epoch, None, None]:
+    def train(self) -> Generator[Epoch]:
         """The caller stops it by closing it. Then, as after Ctrl-C, the turn that was reached may be kept."""
         members, teams, count = list(self.members.values()), self._teams.values(), self._job.blocks.count
         start, stop = min(team.done for team in teams), max(team.turns for team in teams)

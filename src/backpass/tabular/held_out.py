@@ -36,7 +36,7 @@ class HeldOut:
     from_training: bool = False
 
     @classmethod
-    def of(cls, model: TableModel, rows: Rows, n_jobs: int | None) -> "HeldOut":
+    def of(cls, model: TableModel, rows: Rows, n_jobs: int | None) -> HeldOut:
         """New rows, which all the members judge."""
         table, matrix = rows.X if isinstance(rows.X, Table) else None, model.encoding.matrix(rows.X)
         predicted, own = model.predict_encoded(matrix, n_jobs), np.arange(len(rows.Y))

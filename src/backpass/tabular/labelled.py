@@ -64,13 +64,13 @@ class Labelled:
     @classmethod
     def for_model(
         cls, model: TableModel, X: Any, roles: Roles, options: ReadOptions, tell: Tell, cleanup: ExitStack
-    ) -> "Labelled":
+    ) -> Labelled:
         labelled = cls(X if model.schema else summed(X), roles, options, tell, cleanup, model.schema)
         target = model.target
         ends = None if target.bounds is None else target.predictions(target.bounds)
         return labelled.expect(Labels(target.columns, target.task, target.classes), ends)
 
-    def expect(self, trained: Labels, ends: Any) -> "Labelled":
+    def expect(self, trained: Labels, ends: Any) -> Labelled:
         """Read the targets as training did."""
         given, stream = self.roles.targets, self.stream
         names = [x if isinstance(x, str) else named(stream.first_source, [x])[0] for x in given]

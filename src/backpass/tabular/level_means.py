@@ -96,7 +96,7 @@ class LevelMeans:
         return out
 
     @cached_property
-    def _fits(self) -> dict[int, list["_Fit"]]:
+    def _fits(self) -> dict[int, list[_Fit]]:
         fits = {}
         for column, sums in self._sums.items():
             rows, mass = self._rows[column].sum(), sums[..., 0].sum()

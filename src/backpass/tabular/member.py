@@ -117,7 +117,7 @@ class Member:
             "losses": np.array(best.losses),
         } | ({"focus": self._focus.factors} if self._focus else {})
 
-    def restore(self, state: Mapping[str, np.ndarray]) -> "Member":
+    def restore(self, state: Mapping[str, np.ndarray]) -> Member:
         if not state:
             return self
         parameters, best = self.trainer.parameters, self.best

@@ -23,7 +23,7 @@ class Ranks:
         self.size: int = world.size if world else 1
 
     @classmethod
-    def of_mpi(cls) -> "Ranks":
+    def of_mpi(cls) -> Ranks:
         try:
             from mpi4py import MPI
         except (ImportError, RuntimeError) as error:

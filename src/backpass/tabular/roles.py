@@ -24,7 +24,7 @@ class Roles(NamedTuple):
     groups: Any = None
     split_by: Any = None
 
-    def as_names(self, X: Any, rows: int | None) -> tuple["Roles", dict[str, Values]]:
+    def as_names(self, X: Any, rows: int | None) -> tuple[Roles, dict[str, Values]]:
         """With a list of targets and nothing but names, and the columns to attach for what were values.
 
         The name of such a column ends in a space, as that of no other does.

@@ -23,7 +23,7 @@ class Rows:
     places: np.ndarray | None = None  # of a streamed input's rows, as `Sample` has them
 
     @classmethod
-    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
+    def joined(cls, parts: Sequence[Rows]) -> Rows:
         """The features, targets and weights of several."""
         if len(parts) == 1:
             return replace(parts[0], places=None)
@@ -31,7 +31,7 @@ class Rows:
         join: Any = Table.joined if isinstance(parts[0].X, Table) else stacked_rows
         return cls(join([part.X for part in parts]), Y, weights)
 
-    def where(self, kept: np.ndarray | slice) -> "Rows":
+    def where(self, kept: np.ndarray | slice) -> Rows:
         if isinstance(kept, np.ndarray) and kept.all():
             return self
         return replace(self, **{name: x[kept] for name, x in vars(self).items() if x is not None})

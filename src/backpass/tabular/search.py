@@ -171,7 +171,7 @@ class Search:
         """The factor that puts each trial on a level with the others, and all their logits under those."""
         calibration, each = self._calibration, [_logits(members, by) for members in trials]
         factors = [calibration.factor(calibration.half(x, by)) if len(each) > 1 else 1.0 for x in each]
-        return factors, Logits.joined(list(map(calibration.scaled, each, factors)))
+        return factors, Logits.joined(list(map(calibration.scaled, each, factors, strict=True)))
 
     def _best(self, trials: Mapping[int, Logits]) -> list[int]:
         """Adds, again and again, the trial that gives the mean the least loss, and keeps the best mean."""

@@ -51,7 +51,7 @@ class Target:
     @classmethod
     def of(
         cls, task: Task, Y: np.ndarray, weights: np.ndarray, classes: np.ndarray | None, chosen: Loss | None
-    ) -> "Target":
+    ) -> Target:
         if task == "classification":
             assert classes is not None
             require(
@@ -83,7 +83,7 @@ class Target:
         """Of its columns, or none if y was given as values."""
         return [column.name for column in self.columns if not column.name.endswith(" ")]
 
-    def around(self, Y: np.ndarray) -> "Target":
+    def around(self, Y: np.ndarray) -> Target:
         """With a regression's bounds a margin beyond these targets, but not across 0 if none of them is."""
         if self.task != "regression":
             return self

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
 from backpass.checking.replay import Edit, Step
 from backpass.maths.activations import Activation
 
-Where: TypeAlias = Literal["any", "hidden", "output", "later", "cost"]  # "later": all layers but the first
+type Where = Literal["any", "hidden", "output", "later", "cost"]  # "later": all layers but the first
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import fields, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 from llvmlite import ir
 
@@ -16,7 +16,7 @@ from backpass.engine.target import Target
 
 VOID = ir.VoidType()
 POINTER = ir.PointerType()
-Traced: TypeAlias = Any  # a `Value`. One that is read from a record has the annotation of the record's field
+type Traced = Any  # a `Value`. One that is read from a record has the annotation of the record's field
 
 
 def float_fields(formula: Any) -> list[str]:
@@ -45,7 +45,7 @@ class Variable:
 class RecordView:
     """Reads and writes the fields of one of `engine.records`."""
 
-    def __init__(self, tracer: "Tracer", kind: Any, address: Traced) -> None:
+    def __init__(self, tracer: Tracer, kind: Any, address: Traced) -> None:
         vars(self).update(_tracer=tracer, _kind=kind, _address=address)
 
     def __getattr__(self, name: str) -> Any:
@@ -67,7 +67,7 @@ class Tracer:
         self._types = {"real": builder.real, "float64": FLOATS[64], "int32": INT32, "int64": INT64}
         self._types["real_bits"] = ir.IntType(8 * target.item)
 
-    def one_lane(self) -> "Tracer":
+    def one_lane(self) -> Tracer:
         """The same function, with vectors of a single number."""
         processor = replace(self.target.processor, vector_bytes=self.target.item)
         return Tracer(self._builder, replace(self.target, processor=processor))

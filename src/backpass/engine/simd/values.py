@@ -17,7 +17,7 @@ class Value(NDArrayOperatorsMixin):
     In mixed arithmetic a scalar takes the vector's type, and a Python number takes the other operand's.
     """
 
-    operations: ClassVar[dict[Any, Callable[..., "Value"]]] = {}  # filled by the `ufuncs` module
+    operations: ClassVar[dict[Any, Callable[..., Value]]] = {}  # filled by the `ufuncs` module
 
     def __init__(self, builder: ir.IRBuilder, llvm: ir.Value) -> None:
         self.builder, self.llvm = builder, llvm
@@ -31,29 +31,29 @@ class Value(NDArrayOperatorsMixin):
     def __bool__(self) -> bool:
         raise TypeError("a compiled formula cannot branch on a number: use np.where")
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> "Value":
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Value:
         if method == "reduce":
             return self.reductions[ufunc]
         result = self._operation(ufunc)(*alike(inputs))
         result.reductions = self.reductions
         return result
 
-    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> "Value":
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Value:
         return self._operation(function)(*args, **kwargs)
 
-    def _operation(self, function: Any) -> Callable[..., "Value"]:
+    def _operation(self, function: Any) -> Callable[..., Value]:
         if function not in self.operations:
             known = ", ".join(sorted(known.__name__ for known in self.operations))
             raise TypeError(f"the engine cannot compile np.{function.__name__}; it knows {known}")
         return self.operations[function]
 
-    def new(self, llvm: ir.Value) -> "Value":
+    def new(self, llvm: ir.Value) -> Value:
         return Value(self.builder, llvm)
 
     def shaped(self, element: ir.Type) -> ir.Type:
         return ir.VectorType(element, self.lanes) if self.lanes else element
 
-    def like(self, other: Any) -> "Value":
+    def like(self, other: Any) -> Value:
         """`other`, converted to this value's type."""
         if not isinstance(other, Value):
             number = float(other) if self.is_float else int(other)
@@ -63,7 +63,7 @@ class Value(NDArrayOperatorsMixin):
         other = other.to(self.element)
         return other.spread(self.lanes) if self.lanes and not other.lanes else other
 
-    def to(self, element: ir.Type) -> "Value":
+    def to(self, element: ir.Type) -> Value:
         """The same numbers as another type."""
         if element == self.element:
             return self
@@ -73,35 +73,35 @@ class Value(NDArrayOperatorsMixin):
             convert = "sitofp" if not self.is_float else "fpext" if self.bits == 32 else "fptrunc"
         return self.new(getattr(self.builder, convert)(self.llvm, self.shaped(element)))
 
-    def reinterpreted(self) -> "Value":
+    def reinterpreted(self) -> Value:
         """The bits of floats as integers, or the reverse."""
         element = ir.IntType(self.bits) if self.is_float else FLOATS[self.bits]
         return self.new(self.builder.bitcast(self.llvm, self.shaped(element)))
 
-    def as_mask(self) -> "Value":
+    def as_mask(self) -> Value:
         """A vector of truths as the low bits of one integer."""
         return self.new(self.builder.bitcast(self.llvm, ir.IntType(self.lanes))).to(INT64)
 
-    def spread(self, lanes: int) -> "Value":
+    def spread(self, lanes: int) -> Value:
         one = self.builder.insert_element(ir.VectorType(self.element, 1)(None), self.llvm, INT32(0))
         return self.new(one).shuffled([0] * lanes)
 
-    def shuffled(self, picks: Sequence[int], other: "Value | None" = None) -> "Value":
+    def shuffled(self, picks: Sequence[int], other: Value | None = None) -> Value:
         """The lanes at `picks`, counting this vector's and then the other's."""
         mask = ir.VectorType(INT32, len(picks))(list(picks))
         return self.new(self.builder.shuffle_vector(self.llvm, (self if other is None else other).llvm, mask))
 
-    def lane(self, index: int) -> "Value":
+    def lane(self, index: int) -> Value:
         return self.new(self.builder.extract_element(self.llvm, INT32(index)))
 
-    def folded(self, combine: Callable[[Any, Any], Any]) -> "Value":
+    def folded(self, combine: Callable[[Any, Any], Any]) -> Value:
         """The lanes combined pairwise into a scalar."""
         if self.lanes == 1:
             return self.lane(0)
         half = self.lanes // 2
         return combine(self.shuffled(range(half)), self.shuffled(range(half, self.lanes))).folded(combine)
 
-    def intrinsic(self, name: str, *others: Any) -> "Value":
+    def intrinsic(self, name: str, *others: Any) -> Value:
         """LLVM's function `name`, which returns this value's type."""
         operands = [self.llvm, *(other.llvm if isinstance(other, Value) else other for other in others)]
         return self.new(call(self.builder, f"llvm.{name}.{self.suffix}", self.llvm.type, *operands))

@@ -42,7 +42,7 @@ class Drawing:
     edges: list[Edge]
 
     @classmethod
-    def of(cls, architecture: Architecture, also: Collection[Place] = ()) -> "Drawing":
+    def of(cls, architecture: Architecture, also: Collection[Place] = ()) -> Drawing:
         """Wide layers are elided as their matrices are, but keep the units that `also` singles out."""
         sizes, L = architecture.sizes, len(architecture.activations)
         slots = [_slots(size, {p.row for p in also if p[:2] == ("unit", l)}) for l, size in enumerate(sizes)]

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Generic, NamedTuple, Protocol, TypeVar
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -30,15 +30,14 @@ RELATIONS = ("=", ":=", "->", "<", ">", "<=", ">=", "!=")
 
 
 class Measured(Protocol):
+    """A piece: a run of marks inside which no line may break."""
+
     @property
     def width(self) -> float:
         """In digits."""
 
 
-Piece = TypeVar("Piece", bound=Measured)  # a run of marks inside which no line may break
-
-
-class Line(NamedTuple, Generic[Piece]):
+class Line[Piece: Measured](NamedTuple):
     """The part of an equation to the right of its left side. One that continues a side has no relation."""
 
     relation: str
@@ -46,7 +45,7 @@ class Line(NamedTuple, Generic[Piece]):
 
 
 @dataclass(frozen=True)
-class Printer(ABC, Generic[Piece]):
+class Printer[Piece: Measured](ABC):
     digits: int
     width: float
     stacks_fractions: ClassVar[bool]
@@ -252,7 +251,7 @@ class Printer(ABC, Generic[Piece]):
         return lines
 
 
-def fill(pieces: Iterable[Piece], room: float, gap: float = 0) -> list[list[Piece]]:
+def fill[Piece: Measured](pieces: Iterable[Piece], room: float, gap: float = 0) -> list[list[Piece]]:
     """The pieces in rows, each as full as the room allows."""
     rows: list[list[Piece]] = []
     for piece in pieces:

@@ -67,7 +67,7 @@ class TextPrinter(Printer[Box]):
 
     def matrix(self, rows: list[list[str]]) -> Box:
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ("  ".join(map(str.rjust, row, widths)) for row in rows)
+        lines = ("  ".join(map(str.rjust, row, widths, strict=True)) for row in rows)
         return Box(tuple(f"[ {line} ]" for line in lines), (len(rows) - 1) // 2)
 
     def join(self, *pieces: Box) -> Box:

@@ -1,7 +1,6 @@
 """Why each backward formula holds: the chain rule, on one entry."""
 
 from collections.abc import Iterator
-from typing import TypeAlias
 
 from backpass.explain import formulas
 from backpass.explain.expression import Expr, Sum, Symbol, call, op, partial
@@ -11,7 +10,7 @@ from backpass.explain.steps import Equation, Paragraph, say
 from backpass.maths.activations import Softmax
 from backpass.maths.losses import MatchedLoss
 
-Argument: TypeAlias = Iterator[Paragraph | Equation]
+type Argument = Iterator[Paragraph | Equation]
 
 
 def chain(left: Expr, *forms: Expr) -> Equation:

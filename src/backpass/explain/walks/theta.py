@@ -49,7 +49,7 @@ class ThetaWalk(LayerWalk):
         yield Section("Example 1: forward propagation", tuple(self.on(0, 1).forward()), "forward")
         yield Section("Cost", (self.cost(),), "forward")
 
-    def on(self, start: int, stop: int) -> "ThetaWalk":
+    def on(self, start: int, stop: int) -> ThetaWalk:
         """The walk for some examples alone. Summed and unpenalised, its gradients are their accumulators."""
         spec = self.q.spec
         some = replace(spec, X=spec.X[:, start:stop], Y=spec.Y[:, start:stop], l2=0.0, reduction="sum")
@@ -58,7 +58,7 @@ class ThetaWalk(LayerWalk):
         )
 
     @cached_property
-    def totals(self) -> "ThetaWalk":
+    def totals(self) -> ThetaWalk:
         return self.on(0, self.q.m)
 
     def Theta(self, l: int) -> Quantity:

@@ -23,7 +23,7 @@ class Weight:
     column: int | None
 
     @classmethod
-    def named(cls, name: str, sizes: tuple[int, ...]) -> "Weight":
+    def named(cls, name: str, sizes: tuple[int, ...]) -> Weight:
         """From W1[2,3], b1[2] or Theta1[2,0], which count from 1. Column 0 of Theta is the bias."""
         match = _NAME.fullmatch("".join(str(name).split()))
         if not match or (match[1].lower() == "b") != (match[4] is None):

@@ -26,7 +26,7 @@ def utf8(blocks: Iterator[bytes], encoding: str | None) -> Iterator[bytes]:
     except UnicodeDecodeError as error:
         line += error.object.count(b"\n", 0, error.start)
         raise InputError(f"line {line} is not in the encoding {name!r}: check --encoding") from None
-    except (LookupError, UnicodeError):
+    except LookupError, UnicodeError:
         raise InputError(f"the file cannot be read in the encoding {name!r}: check that name") from None
 
 

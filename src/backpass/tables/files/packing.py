@@ -8,6 +8,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
+from compression import zstd
 from contextlib import contextmanager
 from typing import IO, Any
 
@@ -15,8 +16,14 @@ from backpass.errors import InputError, require
 from backpass.tables.options import FREE_EXPANSION_BYTES, MAX_EXPANSION, MAX_SHEET_CELLS
 
 BLOCK_BYTES = 2**22
-_COMPRESSED: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh[1-9]1AY": bz2, rb"\xfd7zXZ": lzma}
-_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError, ValueError)
+_COMPRESSED: dict[bytes, Any] = {
+    rb"\x1f\x8b": gzip,
+    rb"BZh[1-9]1AY": bz2,
+    rb"\xfd7zXZ": lzma,
+    rb"\(\xb5/\xfd": zstd,
+}
+_UNPACKING = zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile
+_DAMAGE = OSError, EOFError, RuntimeError, ValueError, *_UNPACKING
 _WORKBOOK_PARTS = ("xl/workbook.xml", "xl/workbook.bin", "content.xml")
 _EXTENT = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,8})"')
 _ZIP, _OLD_WORKBOOK = b"PK\3\4", b"\xd0\xcf\x11\xe0"

@@ -61,7 +61,7 @@ def is_streamed(data: Any) -> bool:
     return is_mapped or is_a(data, "polars", "LazyFrame")
 
 
-def parts_of(data: Any, options: ReadOptions, expected: Schema | None, cleanup: ExitStack) -> list["Part"]:
+def parts_of(data: Any, options: ReadOptions, expected: Schema | None, cleanup: ExitStack) -> list[Part]:
     if isinstance(data, Files):
         return [FilePart(path, options, expected, cleanup) for name in data for path in paths_of(name)]
     if is_a(data, "polars", "LazyFrame"):

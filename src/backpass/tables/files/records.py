@@ -39,7 +39,7 @@ def lines_of(data: bytes) -> Iterator[str]:
     return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="")
 
 
-def _rows(lines: Iterable[str], options: ReadOptions, strict: bool = False) -> "Reader":
+def _rows(lines: Iterable[str], options: ReadOptions, strict: bool = False) -> Reader:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
     if options.separator == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)

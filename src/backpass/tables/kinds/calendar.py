@@ -103,7 +103,7 @@ def zone_named(name: str) -> tzinfo | None:
 
     try:
         return ZoneInfo(name)
-    except (LookupError, OSError, ValueError):
+    except LookupError, OSError, ValueError:
         return None
 
 

@@ -1,7 +1,7 @@
 """One column of a chunk, with each way of parsing it done at most once."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from backpass.tables.libraries import FEW_ROWS, is_polars_text, native, spelt, z
 
 PROBED_ROWS = 1000
 MIN_PROOFS = 3  # spellings that fit only another form, where that form would change what others mean
-
-T = TypeVar("T")
 
 
 class Cells:
@@ -29,12 +27,12 @@ class Cells:
         self.typed = self._native if isinstance(self._native, np.ndarray) else None
 
     @classmethod
-    def of(cls, chunk: Chunk, position: int, markers: Markers) -> "Cells":
+    def of(cls, chunk: Chunk, position: int, markers: Markers) -> Cells:
         if (position, markers) not in chunk.parsed:
             chunk.parsed[position, markers] = cls(chunk, position, markers)
         return chunk.parsed[position, markers]
 
-    def once(self, parse: Callable[..., T], *settings: Any) -> T:
+    def once[T](self, parse: Callable[..., T], *settings: Any) -> T:
         """`parse(self, *settings)`."""
         if (parse, settings) not in self._parsed:
             self._parsed[parse, settings] = parse(self, *settings)

@@ -82,7 +82,7 @@ class Date(Struct, frozen=True, tag="date", tag_field="kind", forbid_unknown_fie
             raise Misfit(*text.first(differs), cause, *(("date-order", order) for order in orders))
         return text.per_row(values, np.nan), text.per_row(moments.offsets, np.nan)
 
-    def adapted(self, cells: Cells, options: ReadOptions) -> "Date | None":
+    def adapted(self, cells: Cells, options: ReadOptions) -> Date | None:
         """The form that these cells are plainly in. None where no other rows could make that another."""
         if options.date_order or cells.once(_unmistakable) is not None or not cells.measures.levels:
             return None
@@ -101,7 +101,7 @@ class Date(Struct, frozen=True, tag="date", tag_field="kind", forbid_unknown_fie
                 found = self
         return found
 
-    def difference(self, stored: "Date") -> str:
+    def difference(self, stored: Date) -> str:
         """How this adapted form is read, for a note."""
         return _ORDER_WORDS.get(self.order or "", "")
 

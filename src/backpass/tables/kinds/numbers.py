@@ -104,14 +104,14 @@ class Number(Struct, frozen=True, tag="number", tag_field="kind", forbid_unknown
         key = level_key(text)
         return _TRUTHS.get(key, np.nan) if self.largest <= 1 or text.lower() in ("true", "false") else np.nan
 
-    def adapted(self, cells: Cells, options: ReadOptions) -> "Number | None":
+    def adapted(self, cells: Cells, options: ReadOptions) -> Number | None:
         """The form that these cells are plainly in. None where no other rows could make that another."""
         if cells.typed is not None and self.units != ("%",):
             return None
         form = None if cells.typed is not None or options.decimal else self._marked(cells)
         return (form or self)._as_fractions(cells) or form
 
-    def _marked(self, cells: Cells) -> "Number | None":
+    def _marked(self, cells: Cells) -> Number | None:
         own = self.decimal or "."
         other, text = OTHER_MARK[own], evidence(cells, own)
         joined = "".join(text.levels)
@@ -129,7 +129,7 @@ class Number(Struct, frozen=True, tag="number", tag_field="kind", forbid_unknown
         is_plain = is_unopposed or is_another_form(proofs.sum(), firm, len(ours))
         return replace(self, decimal=other) if is_plain else self
 
-    def _as_fractions(self, cells: Cells) -> "Number | None":
+    def _as_fractions(self, cells: Cells) -> Number | None:
         """A sheet shows 85% and holds 0.85."""
         mark = self.decimal or "."
         if self.units != ("%",) or (cells.typed is None and "%" in "".join(evidence(cells, mark).levels)):
@@ -146,7 +146,7 @@ class Number(Struct, frozen=True, tag="number", tag_field="kind", forbid_unknown
             raise Misfit(row, f"{values[row]:g}", "could be a fraction or per cent, as it lacks the %")
         return self
 
-    def difference(self, stored: "Number") -> str:
+    def difference(self, stored: Number) -> str:
         """How this adapted form is read, for a note."""
         if self.fractions:
             return "as fractions, where training had per cent"
