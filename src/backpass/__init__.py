@@ -11,6 +11,7 @@ _HOMES = {
     "Adam": "maths.optimizers",
     "AdamW": "maths.optimizers",
     "LBFGS": "maths.optimizers",
+    "LevenbergMarquardt": "maths.optimizers",
     "Classifier": "estimators.classifier",
     "Regressor": "estimators.regressor",
     "Network": "network",

@@ -15,6 +15,7 @@ from backpass.maths.optimizers import LBFGS as LBFGS
 from backpass.maths.optimizers import SGD as SGD
 from backpass.maths.optimizers import Adam as Adam
 from backpass.maths.optimizers import AdamW as AdamW
+from backpass.maths.optimizers import LevenbergMarquardt as LevenbergMarquardt
 from backpass.maths.schedules import Cosine as Cosine
 from backpass.maths.schedules import Exponential as Exponential
 from backpass.maths.schedules import InverseTime as InverseTime

@@ -20,7 +20,7 @@ from backpass.errors import InputError, require
 from backpass.maths import initialisers, schedules
 from backpass.maths.architecture import Activations, Architecture
 from backpass.maths.losses import Loss
-from backpass.maths.optimizers import LBFGS, Adam, Optimizer
+from backpass.maths.optimizers import LBFGS, Adam, LevenbergMarquardt, Optimizer
 from backpass.maths.propagation import Propagation, Trace, target_columns
 from backpass.storage import model_file, records
 from backpass.training import lbfgs, loop
@@ -28,6 +28,7 @@ from backpass.training.progress import Epoch, progress
 
 if TYPE_CHECKING:
     from backpass.explain.explanation import Explanation
+    from backpass.training.levenberg_marquardt import Evidence
 
 PASS_WORK = 1 << 29  # multiplications in a NumPy pass, about 50 ms, between which Ctrl-C is noticed
 PASS_UNITS = 1 << 19  # and its most activations, so that it stays in cache
@@ -72,6 +73,7 @@ class Network:
         check_n_jobs(n_jobs)
         self._weights, self._random, self.n_jobs = weights, np.random.default_rng(seed), n_jobs
         self.history: list[float] = []  # the cost in each epoch of the last fit
+        self.evidence: Evidence | None = None  # of the last fit, if it chose its own l2
         return self
 
     @classmethod
@@ -245,7 +247,7 @@ class Network:
         self,
         X: Any,
         Y: Any,
-        optimizer: Optimizer | LBFGS = Adam(),  # noqa: B008 - it is frozen
+        optimizer: Optimizer | LBFGS | LevenbergMarquardt = Adam(),  # noqa: B008 - it is frozen
         epochs: int = 200,
         batch_size: int | None = None,
         l2: float = 0,
@@ -278,21 +280,25 @@ class Network:
             f"epochs must be a whole number from 1 up, not {epochs!r}",
         )
         examples, rates = self._examples(X, Y, sample_weight), schedules.schedule(schedule)
-        self.history = []
-        if isinstance(optimizer, LBFGS):
-            plain = batch_size is None and not np.any(dropout) and rates == schedules.Constant()
+        self.history, self.evidence = [], None
+        if isinstance(optimizer, LBFGS | LevenbergMarquardt):
+            name = "L-BFGS" if isinstance(optimizer, LBFGS) else "Levenberg-Marquardt"
             require(
-                plain,
-                "L-BFGS follows the full batch's exact gradient: leave out batch_size, dropout and schedule",
+                batch_size is None and not np.any(dropout) and rates == schedules.Constant(),
+                f"{name} follows the full batch's exact gradient: leave out batch_size, dropout and schedule",
             )
-            require(not (verbose or callback), "L-BFGS has no epochs to report: read history after the fit")
-            settings = Settings(l2=l2, reduction=reduction, n_jobs=self.n_jobs)
-            lbfgs.minimise(self._weights, examples, settings, optimizer, epochs, self.history)
+            require(not (verbose or callback), f"{name} has no epochs to report: read history after the fit")
+            given = self._weights, examples, Settings(l2=l2, reduction=reduction, n_jobs=self.n_jobs)
+            if isinstance(optimizer, LBFGS):
+                lbfgs.minimise(*given, optimizer, epochs, self.history)
+            else:
+                from backpass.training import levenberg_marquardt  # SciPy is slow to import
+
+                self.evidence = levenberg_marquardt.minimise(*given, optimizer, epochs, self.history)
             return self
         if not isinstance(optimizer, Optimizer):
-            raise InputError(
-                f"optimizer must be SGD(...), Adam(...), AdamW(...) or LBFGS(...), not {optimizer!r}"
-            )
+            known = "SGD(...), Adam(...), AdamW(...), LBFGS(...) or LevenbergMarquardt(...)"
+            raise InputError(f"optimizer must be {known}, not {optimizer!r}")
         seed = int(self._random.integers(2**32))
         settings = Settings(
             batch_size, l2, reduction, dropout, seed, schedule=rates, epochs=epochs, n_jobs=self.n_jobs

@@ -170,6 +170,17 @@ class Inputs:
         self._finite = True
         return self.dense
 
+    def dense_rows(self, rows: slice) -> np.ndarray:
+        """Some of X's, written out if they are sparse."""
+        if self.dense is not None:
+            return self.dense[rows]
+        starts = self.starts[rows.start : rows.stop + 1]
+        out, entries = np.zeros((len(starts) - 1, self.columns), self.dtype), slice(starts[0], starts[-1])
+        np.add.at(
+            out, (np.arange(len(out)).repeat(np.diff(starts)), self.indices[entries]), self.values[entries]
+        )
+        return out
+
     @property
     def non_zeros(self) -> int | None:
         """In an average sparse row."""

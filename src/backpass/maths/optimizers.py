@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -145,6 +145,27 @@ class LBFGS:
     def __post_init__(self) -> None:
         require(self.tolerance >= 0, f"tolerance must be 0 or more, not {self.tolerance}")
         require(self.max_evaluations >= 1, f"max_evaluations must be 1 or more, not {self.max_evaluations}")
+
+
+@dataclass(frozen=True)
+class LevenbergMarquardt:
+    """Damped Gauss-Newton steps on the full batch, as MATLAB's `trainlm`. An epoch is one accepted step.
+
+    `bayesian` sets l2 by the evidence as it goes, as `trainbr` does. `damping` is where that starts.
+    It stops early once no gradient exceeds `tolerance`, or no step lowers the cost.
+
+    >>> LevenbergMarquardt(bayesian=True).damping
+    0.01
+    """
+
+    _: KW_ONLY
+    bayesian: bool = False
+    damping: float = 0.01
+    tolerance: float = 1e-9
+
+    def __post_init__(self) -> None:
+        require(0 < self.damping < math.inf, f"damping must be above 0, not {self.damping}")
+        require(self.tolerance >= 0, f"tolerance must be 0 or more, not {self.tolerance}")
 
 
 def _one_minus_power(beta: float, t: np.ndarray) -> np.ndarray:
