@@ -64,6 +64,7 @@ def test_a_linear_model_reaches_scikit_learns_optimum_in_a_few_steps(output, los
 
 
 def test_it_ends_at_minpacks_minimum():
+    random = np.random.default_rng(1)
     y, net = np.tanh(Z) + 0.1 * random.normal(size=200), smooth([5, 1, 1])
     net.fit(X, y, EXACT)
 
@@ -75,6 +76,7 @@ def test_it_ends_at_minpacks_minimum():
 
 
 def test_the_evidence_chooses_the_penalty_of_bayesian_ridge():
+    random = np.random.default_rng(1)
     wide = random.normal(size=(300, 60))
     y = wide @ random.normal(size=60) / 8 + 2 * random.normal(size=300)
     net = Network([60, 1], "identity", "squared_error", seed=0).fit(wide, y, BAYESIAN)

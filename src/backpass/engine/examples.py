@@ -174,12 +174,9 @@ class Inputs:
         """Some of X's, written out if they are sparse."""
         if self.dense is not None:
             return self.dense[rows]
-        starts = self.starts[rows.start : rows.stop + 1]
-        out, entries = np.zeros((len(starts) - 1, self.columns), self.dtype), slice(starts[0], starts[-1])
-        np.add.at(
-            out, (np.arange(len(out)).repeat(np.diff(starts)), self.indices[entries]), self.values[entries]
-        )
-        return out
+        from scipy.sparse import csr_array
+
+        return csr_array((self.values, self.indices, self.starts), (self.rows, self.columns))[rows].toarray()
 
     @property
     def non_zeros(self) -> int | None:

@@ -3,7 +3,7 @@
     H = sum over examples i and outputs u of  weight_i / variance_ui * (dA[L]_ui / dp) (dA[L]_ui / dp)^T
 
 p is all the parameters. The variance is 1 under squared error. Under cross-entropy or Poisson it is that of
-the target, and H is then the Fisher information. For a network with no hidden layer, H is the exact Hessian.
+the target, and H is then the Fisher information. It is the Hessian where the outputs equal their targets.
 """
 
 from collections.abc import Iterator

@@ -151,7 +151,7 @@ class LBFGS:
 class LevenbergMarquardt:
     """Damped Gauss-Newton steps on the full batch, as MATLAB's `trainlm`. An epoch is one accepted step.
 
-    `bayesian` sets l2 by the evidence as it goes, as `trainbr` does. `damping` is where that starts.
+    `bayesian` sets l2 by the evidence as it goes, as `trainbr` does. The damping starts at `damping`.
     It stops early once no gradient exceeds `tolerance`, or no step lowers the cost.
 
     >>> LevenbergMarquardt(bayesian=True).damping
