@@ -32,6 +32,6 @@ def factors(equations: Propagation, t: Trace, weights: np.ndarray) -> Iterator[n
     for unit, variance in enumerate(variances):
         equations.backward_from_output(t, np.full(len(weights), unit))
         scale = np.sqrt(weights) / np.sqrt(np.maximum(variance, np.finfo(A.dtype).tiny))
-        dZ = [(t.dZ[l] * scale).T for l in layers]
-        dW = [(t.A[l - 1].T[:, :, None] * dZ[l - 1][:, None, :]).reshape(len(weights), -1) for l in layers]
-        yield np.concatenate([*dW, *dZ], axis=1)
+        dZ = [t.dZ[l] * scale for l in layers]
+        dW = [(t.A[l - 1].astype(float)[:, None] * dZ[l - 1]).reshape(-1, len(weights)) for l in layers]
+        yield np.concatenate([*dW, *dZ]).T
