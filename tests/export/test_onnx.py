@@ -117,6 +117,19 @@ def test_a_table_model_matches_with_gaps_dates_and_unseen_categories(model, targ
     assert_close(session.run(None, feed(new[:1]))[0], results[0][:1])
 
 
+def test_a_blend_with_untamed_numbers_and_codes_matches():
+    random = np.random.default_rng(0)
+    x, shop = random.normal(size=(2, 400)), random.integers(40, size=400) * 10.0**12
+    y = 5 * x[0] + np.sin(2 * x[1]) + random.normal(size=40)[(shop / 10**12).astype(int)] * 9
+    model = backpass.Regressor(random_state=0).fit({"a": x[0], "b": x[1], "shop": shop}, y + x[0, ::-1])
+    assert model.model_.encoding.has_plain and model.model_.encoding.categories
+    model.to_onnx("m.onnx")
+    shop[:4], x[0, 4:7] = [np.nan, 0.5, 7, 1e300], [np.nan, 1e-6, -1e300]
+    new = {"a": 2 * x[0], "b": x[1], "shop": shop}
+    ours, right = opened().run(None, new)[0], model.predict(new)
+    np.testing.assert_allclose(ours, right, atol=1e-5 * np.ptp(y))
+
+
 def test_a_prediction_stops_at_zero_there_too():
     y = np.maximum(0, 0.7 * X[:, 0])
     backpass.Regressor(**SMALL).fit(X[:, :1], y).to_onnx("m.onnx")

@@ -88,7 +88,7 @@ def test_copies_do_not_narrow_an_interval_and_a_perfect_score_has_one():
 
 
 def test_a_verdict_needs_rows_enough():
-    y = X[:, 0] + 2 * NOISE > 0
+    y = X[:, 0] + 1.5 * NOISE > 0
     model = backpass.Classifier(**SMALL, members=2).fit(X[:500], y[:500])
     few, many = model.report(X[500:520], y[500:520]), model.report(X[500:], y[500:])
     assert "too few to tell" in repr(few) and "lower" not in few.verdict and "no better" not in repr(few)

@@ -78,6 +78,23 @@ def test_a_forged_file_works_or_is_refused(kind):
     assert any(worked) and not all(worked)
 
 
+def test_forged_words_codes_or_shares_work_or_are_refused():
+    shop, texts = np.arange(300) * 7 % 30, [f"w{row % 2} a{row % 7} b{row % 23}" for row in range(300)]
+    frame = pd.DataFrame({"shop": shop, "note": texts, "y": np.sin(shop**2) + 2 * (np.arange(300) % 7 < 3)})
+    Regressor(members=2, width=4, epochs=2).fit(frame, "y").save("true")
+    true, worked = model_file.read("true"), []
+    assert true.details["encoding"]["texts"] and true.details["encoding"]["categories"]
+    for seed in range(150):
+        record, chance = copy.deepcopy(true), random.Random(seed)
+        part = {name: record.details[name] for name in ("encoding", "shares")}
+        print(forge(model_file.Record(record.kind, part, record.arrays), chance))
+        record.details.update(part)
+        model_file.write(record, "m")
+        with suppress(InputError):
+            worked.append(len(load("m").attribute(frame[:3]).values))
+    assert 0 < len(worked) < 150
+
+
 def test_a_forged_sketch_or_later_score_works_or_is_refused():
     day = np.arange(600) // 4
     frame = pd.DataFrame({"date": np.datetime64("2024-01-01") + day, "x": np.sin(np.arange(600))})
@@ -96,7 +113,7 @@ def test_a_forged_sketch_or_later_score_works_or_is_refused():
 
 
 def many_members(details):
-    details["members"] *= 501
+    details["members"] *= 5001
 
 
 def many_layers(details):
@@ -114,7 +131,7 @@ def padded_labels(details):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (many_members, "1,000 members"),
+        (many_members, "10,000 members"),
         (many_layers, "1,000 layers"),
         (huge_layer, "do not fit the layer sizes"),
         (padded_labels, "too many and too long"),

@@ -69,7 +69,7 @@ def test_a_run_killed_at_random_moments_ends_with_the_same_bytes(tmp_path):
         assert not (tmp_path / "m.safetensors").exists()
     assert "epoch 15/150" not in finish(*command, "--jobs", 1)[1]
     assert (tmp_path / "m.safetensors").read_bytes() == (tmp_path / "whole.safetensors").read_bytes()
-    assert [path.name for path in (tmp_path / "state").iterdir()] == ["team-0-0.safetensors"]
+    assert [path.name for path in (tmp_path / "state").iterdir()] == ["team-mixed-0.safetensors"]
 
 
 @pytest.mark.parametrize(("settings", "block_rows"), [({}, 700), ({"trials": 4}, 10**6)])
@@ -83,6 +83,18 @@ def test_a_fit_goes_on_in_the_middle_of_an_epoch_or_a_search(settings, block_row
     rest = []
     model.fit(FRAME, "y", callback=rest.append).random_state = 0
     assert 0 < len(rest) < len(seen) - 1
+    assert saved(model, tmp_path) == saved(whole, tmp_path)
+
+
+def test_the_default_goes_on_from_any_stage(tmp_path):
+    seen, rows, model = [], FRAME[::20], Classifier(checkpoint="state", random_state=0)
+    whole = Classifier(random_state=0).fit(rows, "y", callback=seen.append)
+    for calls in 20, seen[0].epochs - 10:  # the second is some epochs into the next group
+        with pytest.raises(KeyboardInterrupt):
+            model.fit(rows, "y", callback=interrupting(calls))
+    rest = []
+    model.fit(rows, "y", callback=rest.append)
+    assert rest == seen[-len(rest) :] and len(rest) < len(seen) - seen[0].epochs
     assert saved(model, tmp_path) == saved(whole, tmp_path)
 
 

@@ -18,6 +18,8 @@ RANDOM = np.random.default_rng(0)
 NORMAL, COINS = RANDOM.normal(size=(300, 3)).astype("f"), RANDOM.integers(2, size=300)
 SOME = np.arange(300).repeat(RANDOM.integers(1, 4, 300))
 PRODUCTS = RANDOM.integers(100, size=2000)
+SERIES = np.arange(300).repeat(np.r_[[1] * 270, [2] * 24, 11:17])
+OVERSAMPLED = np.arange(300).repeat(np.r_[[1] * 290, 11:21])
 
 
 def originals(X, Y):
@@ -32,8 +34,9 @@ def originals(X, Y):
         (sparse.csr_array(NORMAL[SOME]), COINS[SOME]),
         (NORMAL[SOME].round(), NORMAL[SOME, :1]),
         (np.tile(NORMAL.round(), (3, 1)), np.tile(COINS, 3)),
+        (NORMAL[OVERSAMPLED], COINS[OVERSAMPLED]),
     ],
-    ids=["numbers", "one number", "sparse", "by the target", "the whole table"],
+    ids=["numbers", "one number", "sparse", "by the target", "the whole table", "oversampled"],
 )
 def test_copies_are_traced_to_their_originals(X, Y):
     assert originals(X, Y) == 300
@@ -47,8 +50,9 @@ def test_copies_are_traced_to_their_originals(X, Y):
         (NORMAL[PRODUCTS], RANDOM.integers(2, size=2000)),
         (NORMAL[PRODUCTS], RANDOM.normal(size=(2000, 1))),
         (NORMAL[PRODUCTS % 20], NORMAL[PRODUCTS % 20, :1]),
+        (NORMAL[SERIES], COINS[SERIES]),
     ],
-    ids=["few values", "a formula of those", "a thing seen again", "with amounts", "a short list"],
+    ids=["few values", "a formula of those", "a thing seen again", "with amounts", "a short list", "series"],
 )
 def test_rows_that_are_alike_by_nature_are_no_copies(X, Y):
     assert originals(X, Y) >= 0.95 * len(Y)  # a few rows are rare enough to pass for copies

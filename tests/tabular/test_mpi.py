@@ -4,6 +4,7 @@ import json
 import sys
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from long_jobs import BACKPASS, finish, table
@@ -80,11 +81,23 @@ def test_ranks_agree_on_one_good_model_and_the_first_speaks():
     assert model.score(new, new["y"]) > 0.8
 
 
+def test_ranks_blend_the_default_kinds_and_learn_from_text():
+    random = np.random.default_rng(0)
+    x, words = random.normal(size=240), random.integers(30, size=(240, 5))
+    texts = [" ".join(f"w{word}" for word in row) for row in words]
+    frame = pl.DataFrame({"x": x, "note": texts, "y": 3 * x + 2 * (words == 0).any(axis=1)})
+    frame[:140].write_parquet("part0.parquet")
+    frame[140:].write_parquet("part1.parquet")
+    finish(*MPIEXEC, 2, *BACKPASS, *FLAGS.partition(" --width")[0].split(), "-o", "m.safetensors")
+    model = backpass.load("m.safetensors")
+    assert model.model_.texts == ["note"] and model.score(frame, "y") > 0.98
+
+
 def test_an_error_on_one_rank_ends_the_job_and_the_checkpoint_survives(tmp_path):
     arguments = [*FLAGS.split(), "-o", "m.safetensors", "--checkpoint", "state"]
     _, said = finish(*MPIEXEC, 2, sys.executable, "-c", FAILING, *arguments, status=1)
     assert "error: the disk is gone (on rank 1)" in said
-    assert (tmp_path / "state" / "team-0-0.safetensors").exists()
+    assert (tmp_path / "state" / "team-mixed-0.safetensors").exists()
     finish(*MPIEXEC, 2, *BACKPASS, *arguments)
     finish(*MPIEXEC, 2, *TRAIN, "-o", "whole.safetensors")
     assert (tmp_path / "m.safetensors").read_bytes() == (tmp_path / "whole.safetensors").read_bytes()

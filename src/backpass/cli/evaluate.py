@@ -50,7 +50,7 @@ def command(
         labelled = Labelled.for_model(model, Files(files), roles, options, tell, cleanup)
         for rows, predicted in labelled.predicted(model, jobs):
             strangers += int((rows.Y < 0).sum()) if rows.Y.ndim == 1 else 0
-            seen.add_rows(sketch, model.encoding.without_means(rows.X))
+            seen.add_rows(sketch, model.encoding.own_columns(rows.X))
             running.add(rows.Y, predicted)
         if strangers:
             reading.tell(

@@ -79,6 +79,10 @@ def _print_model(result: dict[str, Any]) -> None:
         more = ", ..." * (len(classes) > MAX_CLASSES_SHOWN)
         lines.append(("classes", f"{len(classes):,}: {listed}{more}"))
     lines += [("loss", result["loss"]), ("parameters", f"{result['parameters']:,}")]
+    if "kinds" in result:
+        lines.append(
+            ("kinds", ", ".join(f"{plain(kind)} {share:.0%}" for kind, share in result["kinds"].items()))
+        )
     for number, network in enumerate(result["networks"], 1):
         layers = "-".join(map(str, network["sizes"]))
         lines.append((f"network {number}", f"{layers} ({', '.join(network['activations'])})"))
@@ -106,6 +110,6 @@ def _values(entry: dict[str, Any]) -> str:
         more = ", ..." * (entry["distinct"] > len(entry["commonest"]))
         return f"{entry['distinct']:,}: {', '.join(map(_short, entry['commonest']))}{more}"
     if entry["min"] is None:
-        return ""
+        return f"{entry['distinct']:,} distinct" if "distinct" in entry else ""
     low, high = (f"{end:.10g}" if entry["kind"] == "number" else end for end in (entry["min"], entry["max"]))
     return f"{low} to {high} {plain(entry.get('unit', ''))}"

@@ -32,10 +32,11 @@ FLAGS: dict[str, tuple[Any, str, str | None, str]] = {
     "not_missing": (list[str], "--not-missing", "VALUE", "A real value that looks missing. Repeatable."),
     "categorical": (list[str], "--categorical", "COL", "Read as categories. Repeatable."),
     "numeric": (list[str], "--numeric", "COL", "Read as numbers. Repeatable."),
+    "text": (list[str], "--text", "COL", "Read as free text. Repeatable."),
     "keep_case": (list[str], "--keep-case", "COL", "Keep a and A apart. Repeatable."),
     "drop": (list[str], "--drop", "COL", "Leave a column out. Repeatable."),
 }
-SETTLED = ("categorical", "numeric", "keep_case", "drop")  # a model has settled these
+SETTLED = ("categorical", "numeric", "text", "keep_case", "drop")  # a model has settled these
 
 
 def with_flags(*, guessing: bool) -> Callable[[Any], Any]:

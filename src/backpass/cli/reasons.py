@@ -11,6 +11,8 @@ from backpass.tabular.attribution import attribute
 from backpass.tabular.model import TableModel
 from backpass.wording import cell
 
+TERMS = 3  # that stand for a text
+
 
 def reason_columns(model: TableModel, table: Table, count: int, jobs: int | None) -> dict[str, Any]:
     """The baseline, then a name, a value and a contribution for each reason, the largest first."""
@@ -22,6 +24,11 @@ def reason_columns(model: TableModel, table: Table, count: int, jobs: int | None
 
     def value(name: str, row: int) -> str | None:
         values = table.values[name]
+        if name in found.words:  # the terms that push the way that the whole text does
+            whole = found.values[row, found.columns.index(name)]
+            return ", ".join(
+                [term for term, part in found.words[name][row].items() if part * whole > 0][:TERMS]
+            )
         if isinstance(values, Categories):
             return None if values.codes[row] < 0 else values.levels[values.codes[row]]
         return None if np.isnan(values[row]) else cell(kinds[name], float(values[row]))

@@ -70,7 +70,9 @@ def predict(
 class Ensemble:
     """Networks on the same X whose weights are finite and final, and so are laid out once."""
 
-    def __init__(self, members: Sequence[tuple[Weights, PiecewiseLinear | None]]) -> None:
+    def __init__(self, members: Sequence[tuple[Weights, PiecewiseLinear | None]], shares: np.ndarray) -> None:
+        """`shares` weigh them, and add up to 1."""
+        self._shares = shares[:, None, None]
         self._sources = [
             (Parameters(w.architecture, w.dtype, None).load(w), segments) for w, segments in members
         ]
@@ -82,12 +84,12 @@ class Ensemble:
         if type(X) is np.ndarray and 0 < len(X) <= FEW_ROWS:
             stacked = few_rows(self._idle, sources, None, X, "activations", n_jobs)
             if stacked is not None:
-                return np.add.accumulate(each(stacked), dtype=float)[-1] / len(sources)
+                return np.add.accumulate(each(stacked) * self._shares)[-1]
         (first, segments), total = sources[0], np.zeros((X.shape[0], sources[0][0].architecture.sizes[-1]))
         inputs = Inputs(X, segments.sources if segments else first.architecture.sizes[0], first.dtype)
-        for source, segments in sources:
-            total += each(predict(source, inputs, segments, n_jobs=n_jobs))
-        return total / len(sources)
+        for (source, segments), share in zip(sources, self._shares, strict=True):
+            total += each(predict(source, inputs, segments, n_jobs=n_jobs)) * share
+        return total
 
 
 def _predict(

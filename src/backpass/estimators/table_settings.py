@@ -27,6 +27,7 @@ class TableSettings:
     checkpoint: str | os.PathLike[str] | None = None
     categorical: Sequence[Name] | None = None
     numeric: Sequence[Name] | None = None
+    text: Sequence[Name] | None = None
     drop: Sequence[Name] | None = None
     keep_case: Sequence[Name] | None = None
     missing: Sequence[str | float] | None = None

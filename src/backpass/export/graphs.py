@@ -10,7 +10,8 @@ from backpass.export.onnx_graph import TEXT, Graph
 from backpass.maths import piecewise_linear
 from backpass.maths.propagation import Propagation, Trace
 from backpass.storage import records
-from backpass.storage.model_file import Record
+from backpass.storage.model_file import Record, Refusal
+from backpass.tables.chunk import shown
 from backpass.tables.conversion import chunk_of
 from backpass.tables.kinds.labels import TRUTHS, level_key
 from backpass.tables.kinds.missing import ANYWHERE, numeric_markers
@@ -72,9 +73,12 @@ def drop_in_graph(weights: Weights, classes: np.ndarray | None, attributes: Mapp
 
 def table_graph(model: TableModel) -> Graph:
     encoding, target = model.encoding, model.target
+    for name in map(shown, model.texts):
+        way_out = "train with that column dropped, or with it categorical"
+        raise Refusal(f"the model reads the words of column {name}, which ONNX cannot do: {way_out}")
     if isinstance(encoding, Encoding):
         forms = {column.name: FORMS[column.kind] for column in encoding.schema.columns}
-        forms |= dict.fromkeys(_category_inputs(encoding), FORMS["category"])
+        forms |= {name: FORMS["category"] for name in _category_inputs(encoding) if name not in forms}
         types: Any = {name: (TEXT if form == "category" else np.float64, ()) for name, form in forms.items()}
         graph = Graph(types, FLOAT32)
         graph.notes["inputs"] = forms
@@ -83,10 +87,10 @@ def table_graph(model: TableModel) -> Graph:
         graph = Graph({"X": (np.float64, [model.width])}, FLOAT32)
         matrix = _tamed(graph.inputs["X"] * encoding.factors)
     each = []
-    for weights, segments in model.members:
+    for (weights, segments), share in zip(model.members, model.shares.tolist(), strict=True):
         X = piecewise_linear.inputs(matrix, segments.array) if segments else matrix
-        each.append(target.bounded(_outputs(weights, X).astype(np.float64)))
-    P = target.predictions(sum(each[1:], start=each[0]) / len(each))
+        each.append(target.bounded(_outputs(weights, X).astype(np.float64)) * share)
+    P = target.predictions(sum(each[1:], start=each[0]))
     if target.classes is None:
         _give_numbers(graph, P, target.outputs, model.usage.flat)
     else:
@@ -117,6 +121,12 @@ def _tamed(z: Any) -> Any:
     return np.where(abs(x) < ASINH_IS_X, x, np.copysign(size, x)).astype(FLOAT32)
 
 
+def _untamed(tamed: Any) -> Any:
+    """sinh, likewise."""
+    x = tamed.astype(np.float64)
+    return np.where(abs(x) < ASINH_IS_X, x, (np.exp(x) - np.exp(-x)) / 2).astype(FLOAT32)
+
+
 def _matrix(graph: Graph, encoding: Encoding) -> Any:
     """`Encoding.matrix`, from the graph's inputs."""
     columns = {column.name: column for column in encoding.schema.columns}
@@ -130,9 +140,11 @@ def _matrix(graph: Graph, encoding: Encoding) -> Any:
         if flagged := [index for index, number in enumerate(numbers) if number.flagged]:
             blocks.append(missing.astype(FLOAT32)[:, flagged])
     named = zip(_category_inputs(encoding), encoding.categories, strict=True)
-    codes = [graph.inputs[name].coded(_codes(columns[c.column], c)) for name, c in named]
+    codes = [_coded(graph.inputs[name], columns[c.column], c) for name, c in named]
     blocks += [code.astype(FLOAT32)[:, None] for code in codes]
     blocks += [c.choose(x.astype(FLOAT32)) for c, x in zip(codes, encoding.means, strict=True) if x.size]
+    if encoding.has_plain and numbers:
+        blocks.append(_untamed(blocks[0]))
     return np.concatenate(blocks, axis=1)
 
 
@@ -159,6 +171,14 @@ def _part(x: Any, column: Column, part: str) -> Any:
         return since_march - (153 * ((5 * since_march + 2) // 153) + 2) // 5
     leap = (year % 4 == 0) & ((year % 100 != 0) | (year == 0))
     return np.where(since_march >= 306, since_march - 306, since_march + 59 + leap)
+
+
+def _coded(x: Any, column: Column, category: Levels) -> Any:
+    if x.dtype == TEXT:
+        return x.coded(_codes(column, category))
+    numbers = np.array(category.levels, np.int64).tolist()
+    whole: Any = np.where((x == np.floor(x)) & (abs(x) < 2.0**53), x, 2.0**53).astype(np.int64)
+    return whole.coded(dict(zip(numbers, range(len(numbers)), strict=True)))
 
 
 def _codes(column: Column, category: Levels) -> dict[str, int]:

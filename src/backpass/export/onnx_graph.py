@@ -11,6 +11,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from backpass.errors import InputError, require
 from backpass.files import replacing
+from backpass.storage.model_file import Refusal
 
 try:
     import onnx
@@ -159,7 +160,8 @@ class Tensor(NDArrayOperatorsMixin):
         if function is np.concatenate:
             parts = graph.alike(args[0])
             return graph.node("Concat", parts, parts[0].dtype, axis=kwargs["axis"])
-        require(function in COMPOSITES, f"np.{function.__name__} cannot be written as ONNX: use another form")
+        if function not in COMPOSITES:
+            raise Refusal(f"np.{function.__name__} cannot be written as ONNX: use another form")
         return COMPOSITES[function](*args)
 
     def _then(self, operator: str, *integers: Any, **attributes: Any) -> Tensor:
@@ -188,7 +190,8 @@ class Tensor(NDArrayOperatorsMixin):
         """`rows[self]`, in which -1 is the last row."""
         return self.graph.node("Gather", [self.graph.constant(rows, rows.dtype), self], rows.dtype, axis=0)
 
-    def coded(self, codes: Mapping[str, int]) -> Tensor:
-        """The code of each string, or -1 for one that is not listed."""
-        table = {"keys_strings": list(codes), "values_int64s": list(codes.values()), "default_int64": -1}
+    def coded(self, codes: Mapping[Any, int]) -> Tensor:
+        """The code of each string or integer, or -1 for one that is not listed."""
+        keys = "keys_strings" if self.dtype == TEXT else "keys_int64s"
+        table = {keys: list(codes), "values_int64s": list(codes.values()), "default_int64": -1}
         return self.graph.node("LabelEncoder", [self], np.int64, domain="ai.onnx.ml", **table)

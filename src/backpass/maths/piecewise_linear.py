@@ -16,6 +16,7 @@ FIELDS = (
     "high",
     "end",
 )  # the rows of an array that has a segment a column
+HEIGHTS = np.isin(FIELDS, ("slope", "low", "high"))[:, None]
 
 
 def segment(x: Numbers, start: Numbers, slope: Numbers, low: Numbers, high: Numbers, end: Numbers) -> Numbers:
@@ -29,6 +30,5 @@ def inputs(X: np.ndarray, segments: np.ndarray) -> np.ndarray:
 
 
 def scaled(segments: np.ndarray, factors: np.ndarray) -> np.ndarray:
-    """PiecewiseLinear whose values are these ones' times positive factors."""
-    heights = np.isin(FIELDS, ("slope", "low", "high"))[:, None]
-    return segments * np.where(heights, factors, 1)
+    """Segments whose values are these ones' times positive factors."""
+    return segments * np.where(HEIGHTS, factors, 1)

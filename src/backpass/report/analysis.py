@@ -11,6 +11,7 @@ from backpass.report.experiments import Probe
 from backpass.report.findings import ColumnUse, Findings, Surface
 from backpass.report.intervals import intervals
 from backpass.report.page import Report
+from backpass.report.terms import telling_terms
 from backpass.tables.schema import Table
 from backpass.tables.summary import summarise
 from backpass.tabular.encoding import Encoding
@@ -40,7 +41,8 @@ def report(
     if model.target.classes is not None and not (task == "multilabel" and names):
         classes = model.target.classes.tolist()
     importance, table = probe.importance(), held_out.table
-    ranked = [name for name, rise in importance.items() if rise > LEAST_EFFECT * max(importance.values())]
+    plain = [name for name in importance if name not in model.texts]  # as no whole text goes on the page
+    ranked = [name for name in plain if importance[name] > LEAST_EFFECT * max(importance.values())]
     ranges, skill = intervals(model.target, held_out, by_class=model.summary.get("class_weights", False))
     effects = (effect(probe, held_out, table, name, classes, task) for name in ranked[:MAX_EFFECTS] if table)
     leaks = giveaways(model, held_out)
@@ -67,9 +69,10 @@ def report(
         importance=importance,
         shuffled_rows=len(probe.rows),
         giveaways=leaks,
-        slices=worst_slices(held_out, list(importance), task),
+        slices=worst_slices(held_out, plain, task),
         confusions=list(confusions(held_out, classes)) if has_many_classes else [],
         effects=list(filter(None, effects)),
+        words=list(telling_terms(model, held_out, classes)),
         surface=_surface(model, held_out, n_jobs),
         layers=probe.layers,
     )
@@ -78,8 +81,8 @@ def report(
 
 def _surface(model: TableModel, held_out: HeldOut, n_jobs: int | None) -> Surface | None:
     encoding, table = model.encoding, held_out.table
-    columns = encoding.schema.columns if isinstance(encoding, Encoding) and not encoding.categories else ()
-    is_plane = [column.kind for column in columns] == ["number"] * 2
+    columns = encoding.schema.columns if isinstance(encoding, Encoding) else ()
+    is_plane = [column.kind for column in columns] == ["number"] * 2 and not any(x.has_units for x in columns)
     if not (is_plane and table and held_out.Y.shape[1:] in ((), (1,))):
         return None
     names = [column.name for column in columns]

@@ -51,13 +51,13 @@ class Probe:
         model, matrix, seen = self._model, self._matrix[:TRACED_ROWS], []
         Y = target_columns(model.target.for_network(self._Y[:TRACED_ROWS]), model.target.outputs, FLOAT32)
         architecture = model.members[0].weights.architecture  # members of another shape have other layers
-        for weights, segments in model.members:
+        for (weights, segments), share in zip(model.members, model.shares, strict=True):
             X = piecewise_linear.inputs(matrix, segments.array) if segments else matrix
             equations = Propagation(weights.architecture)
             t = equations.run([W.T for W in weights.W], weights.b, X.T, Y, np.ones(len(X), FLOAT32))
             sources = self._places[segments.array[0].astype(int)] if segments else self._places
             changes = np.abs(equations.dA(t, 0).T * (np.roll(X, 1, axis=0) - X)).sum(axis=0)
-            self._sensitivity += np.bincount(sources, changes, len(self._sensitivity))
+            self._sensitivity += share * np.bincount(sources, changes, len(self._sensitivity))
             own = weights.architecture
             if (own.sizes[1:], own.activations) == (architecture.sizes[1:], architecture.activations):
                 seen.append([_health(t, l, g) for l, g in enumerate(own.activations, 1)])

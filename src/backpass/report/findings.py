@@ -44,6 +44,14 @@ class Confusion(NamedTuple):
     share: float  # of the actual class
 
 
+class Terms(NamedTuple):
+    """Of a column of free text."""
+
+    column: str
+    towards: str  # a class, or "higher" or "lower"
+    terms: Sequence[str]  # the strongest first
+
+
 class Surface(NamedTuple):
     """A model of two numbers, over a grid. `predicted` is len(y) x len(x) x outputs."""
 
@@ -100,5 +108,6 @@ class Findings:
     slices: Sequence[Slice]
     confusions: Sequence[Confusion]
     effects: Sequence[Effect]
+    words: Sequence[Terms]
     surface: Surface | None
     layers: Sequence[Layer]

@@ -52,8 +52,9 @@ class Report:
     """What was found about a model. It renders in a notebook, and `save` writes it as one HTML file.
 
     `verdict` is a sentence and `warnings` a list of them. `scores` is like a model's `metrics_`, and
-    `intervals` has each score's. `slices` and `confusions` say where it errs, and `layers` has each layer's
-    health. `backpass.plots` draws `importance`, each of the `effects`, and `surface`.
+    `intervals` has each score's. `slices` and `confusions` say where it errs, `layers` has each layer's
+    health, and `words` the terms of a free text that matter.
+    `backpass.plots` draws `importance`, each of the `effects`, and `surface`.
     """
 
     def __init__(self, findings: Findings) -> None:
@@ -61,6 +62,7 @@ class Report:
         self.verdict, self.warnings = verdict.headline(findings), verdict.warnings(findings)
         self.intervals = findings.intervals
         self.slices, self.confusions = findings.slices, findings.confusions
+        self.words = findings.words
         self.importance, self.effects, self.surface = findings.importance, findings.effects, findings.surface
 
     def __repr__(self) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from backpass.report.findings import Findings
+from backpass.tabular import second_order
 from backpass.tabular.leaks import giveaway_note, later_note
 from backpass.tabular.metrics import loss_key, score_name
 from backpass.tabular.seen import SEEN_NOTE
@@ -76,6 +77,8 @@ def _scores(findings: Findings) -> Iterator[str]:
 
 def _training(findings: Findings) -> Iterator[str]:
     summary = findings.summary
+    if next(iter(summary["kinds"]), None) in second_order.KINDS:  # whose epochs each have other penalties
+        return
     training, validation = np.array([summary["training_loss"], summary["validation_loss"]], float)
     epochs, planned = len(training), summary["planned_epochs"]
     if epochs < planned:

@@ -25,9 +25,12 @@ def table_from_format_1(
             "omissible": [] if first["target_position"] is None else [[first["target_position"]]],
         }
         encoding = {"schema": schema, "numbers": encoding["numbers"], "categories": encoding["categories"]}
+        encoding |= {"texts": {}, "has_plain": False}
     column = target.pop("column")
     target["columns"] = [_column(column, None, [])] if column else _unnamed_columns(target)
-    details = {"encoding": encoding, "target": target, "members": old["members"], "summary": old["summary"]}
+    members, summary = old["members"], old["summary"] | {"kinds": {"mixed": 1.0}}
+    details = {"encoding": encoding, "target": target, "members": members, "summary": summary}
+    details["shares"] = [1 / len(members) for _ in members]
     renamed = {}
     for name, array in arrays.items():
         owner, dot, field = name.rpartition(".")

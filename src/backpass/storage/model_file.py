@@ -72,11 +72,11 @@ def read(path: str | os.PathLike[str]) -> Record:
         raise InputError(f"{path} is not a backpass model: it is not a safetensors file")
     with understood(path), safetensors.safe_open(path, "numpy") as file:
         if KEY not in (metadata := file.metadata() or {}):
-            raise _Refusal(f"{path} is a safetensors file, but not one that backpass saved")
+            raise Refusal(f"{path} is a safetensors file, but not one that backpass saved")
         document = json.loads(metadata[KEY])
         require(type(document["format"]) is int and document["format"] >= 1, "its format is unknown")
         if document["format"] > FORMAT:
-            raise _Refusal(
+            raise Refusal(
                 f"{path} has format {document['format']}, and this backpass reads up to {FORMAT}: "
                 "upgrade backpass"
             )
@@ -91,7 +91,7 @@ def read(path: str | os.PathLike[str]) -> Record:
         return Record(document["kind"], document["model"], arrays)
 
 
-class _Refusal(InputError):
+class Refusal(InputError):
     """A file that is whole, but is not for this program."""
 
 
@@ -100,7 +100,7 @@ def understood(path: str | os.PathLike[str]) -> Iterator[None]:
     """Report any failure to make sense of a file's contents as damage to the file."""
     try:
         yield
-    except _Refusal, MemoryError:
+    except Refusal, MemoryError:
         raise
     except (
         ArithmeticError,

@@ -29,15 +29,26 @@ _EMPTY = "it has no values"
 def guess(chunk: Chunk, options: ReadOptions, tell: Tell, row_numbers: np.ndarray | None = None) -> Schema:
     """The schema of a table. If the chunk is a sample, `row_numbers` says where its rows lie."""
     source, markers = chunk.source, Markers(tuple(options.missing), tuple(options.not_missing))
-    lists = options.targets, options.categorical, options.numeric, options.keep_case, options.drop
-    targets, categorical, numeric, cased, dropped = (set(find(source, names)) for names in lists)
+    lists = (
+        options.targets,
+        options.categorical,
+        options.numeric,
+        options.text,
+        options.keep_case,
+        options.drop,
+    )
+    targets, categorical, numeric, texts, cased, dropped = (set(find(source, names)) for names in lists)
     for position in targets & dropped:
         raise InputError(f"the target {shown(source.names[position])} cannot also be dropped")
     for position in categorical & numeric:
         raise InputError(f"column {shown(source.names[position])} cannot be both categorical and numeric")
+    for name in (shown(source.names[position]) for position in texts & (targets | categorical | numeric)):
+        raise InputError(f"column {name} cannot be free text and also a target, categorical or numeric")
 
     def decide(position: int) -> Column:
         cells, name = Cells.of(chunk, position, markers), source.names[position]
+        if position in texts:
+            return Column(name, Text(), None, markers)
         if position in numeric:
             return _measures(name, number_form(cells, options), cells)
         is_category = position in categorical or is_declared_category(cells.column)
@@ -93,8 +104,11 @@ def _words(chunk: Chunk, cells: Cells, cased: bool, is_used: bool, tell: Tell) -
     if real := sorted(ANYWHERE.intersection(map(str.strip, levels))) if is_y else ["NA"] * is_place:
         markers = markers._replace(not_missing=(*markers.not_missing, *real))
         cells = Cells.of(chunk, cells.position, markers)
-    if not is_used and (unused := kind_of_words(name, cells.once(words, cased))):
-        return Column(name, Text(), None, markers, *unused)
+    kind = "category" if is_used else kind_of_words(name, cells.once(words, cased))
+    if kind == "id":
+        return Column(name, Text(), None, markers, "id", "nearly every row has its own value")
+    if kind == "text":
+        return Column(name, Text(), None, markers)
     return Column(name, category_form(cells, cased, tell), markers=markers)
 
 

@@ -20,9 +20,19 @@ MAX_EXPANSION = 200
 FREE_EXPANSION_BYTES = 256 * 2**20
 MAX_SHEET_CELLS = 200_000_000
 
-GUESSES = ("categorical", "numeric", "drop", "keep_case", "missing", "not_missing", "decimal", "date_order")
+GUESSES = (
+    "categorical",
+    "numeric",
+    "text",
+    "drop",
+    "keep_case",
+    "missing",
+    "not_missing",
+    "decimal",
+    "date_order",
+)
 MARKERS = ("missing", "not_missing")
-NAMES = ("categorical", "numeric", "keep_case", "drop", "targets", "verbatim")
+NAMES = ("categorical", "numeric", "text", "keep_case", "drop", "targets", "verbatim")
 SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "whitespace": " "}
 
 
@@ -42,6 +52,7 @@ class ReadOptions:
     not_missing: Sequence[str] = ()  # real values that look like such markers
     categorical: Sequence[Name] = ()
     numeric: Sequence[Name] = ()
+    text: Sequence[Name] = ()  # to be learned from word by word
     keep_case: Sequence[Name] = ()  # categories in which a and A differ
     drop: Sequence[Name] = ()
     targets: Sequence[Name] = ()  # never identifiers or text

@@ -4,7 +4,9 @@ The path is the straight line from the baseline row to the row among a member's 
 is a set of marks and a threshold is a short step. An input's part then belongs to the column it came from.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -21,11 +23,13 @@ from backpass.tables.schema import Table
 from backpass.tabular.encoding import DAY, Encoding
 from backpass.tabular.model import TableModel
 from backpass.tabular.target import Target
+from backpass.tabular.words import Words
 from backpass.wording import cell
 
 STEPS = (12, 48, 192)  # along the path; a row goes on to the next count while its sum is out,
 TOLERANCE = 0.02  # by more than this share of its parts' total size
 NEGLIGIBLE = 1e-5  # of a network's output: about what float32 resolves
+MAX_TERMS = 10  # that are named of a row's text
 CHUNK_POINTS = 384  # on paths at a time, so that a layer's numbers stay in cache
 CHUNK_CELLS = 1 << 20
 DATES = -62_135_596_800, 253_402_300_799  # the first and the last second that Python can write
@@ -38,6 +42,7 @@ class Attribution:
     `values` is rows x columns, and sparse if the model was trained on a sparse matrix. `output[i]` is the
     class whose probability is explained, or the number of the output. `baseline_row` is the typical row as a
     dict of columns, which `predict` takes; it is None if another was given, or if it is the row of zeros.
+    `words[column][i]` has, for a column of free text, the terms that move row i most, with their parts.
     """
 
     values: Any
@@ -46,6 +51,7 @@ class Attribution:
     baseline: np.ndarray
     output: np.ndarray
     baseline_row: dict[str, Any] | None
+    words: dict[str, list[dict[str, float]]]
 
 
 def attribute(
@@ -63,6 +69,7 @@ def attribute(
         baseline, shown = _typical_row(encoding)
     elif baseline is None:
         baseline = sparse.csr_array((1, model.width))
+    data = model.table(data, tell) if encoding.texts else data
     matrix, start = model.encoded(data, tell), model.encoded(baseline, lambda note: None)
     require(start.shape[0] == 1, f"baseline must be one row, and it has {start.shape[0]}")
     P, at_start = model.predict_encoded(matrix, n_jobs), model.predict_encoded(start)[0]
@@ -71,23 +78,46 @@ def attribute(
     if P.shape[1] > target.outputs:  # two classes share one unit
         units, factors = 0 * chosen, 2.0 * chosen - 1
 
+    # Each of a text's scores is at first a column of its own, so that its part can be shared among the terms.
     is_dense, places = isinstance(encoding, Encoding), model.column_places
+    origins = encoding.origins if isinstance(encoding, Encoding) else []
+    scores = np.flatnonzero([kind == "score" for _, kind in origins])
+    text_places, places[scores] = places[scores], len(names) + np.arange(len(scores))
+    columns = len(names) + len(scores)
     sources = [places[segments.array[0].astype(int)] if segments else places for _, segments in model.members]
-    owners = [sparse.eye_array(len(names), format="csr")[columns] for columns in sources]
-    step, blocks = max(1, CHUNK_CELLS // max(map(len, sources))), [np.empty((0, len(names)))]
+    owners = [sparse.eye_array(columns, format="csr")[own] for own in sources]
+    step, blocks = max(1, CHUNK_CELLS // max(map(len, sources))), [np.empty((0, columns))]
     for first in range(0, len(P), step):
         rows = slice(first, first + step)
         ends = [x if is_dense else x.toarray() for x in (start, matrix[rows])]
         total = 0
         with threadpool_limits(1, "blas"):  # on a few hundred rows, its threads only spin
-            for (weights, segments), owner in zip(model.members, owners, strict=True):
+            for (weights, segments), share, owner in zip(model.members, model.shares, owners, strict=True):
                 origin, X = [piecewise_linear.inputs(x, segments.array) for x in ends] if segments else ends
-                total += _integrated(weights, target, origin, X, units[rows], owner)
-        block = total * factors[rows, None] / len(model.members) + 0.0  # which turns -0 into 0
+                total += share * _integrated(weights, target, origin, X, units[rows], owner)
+        block = total * factors[rows, None] + 0.0  # which turns -0 into 0
         blocks.append(block if is_dense else sparse.csr_array(block))
     values = np.concatenate(blocks) if is_dense else sparse.vstack(list(map(sparse.csr_array, blocks)), "csr")
+    words = {}
+    if len(scores):
+        values, parts = np.hsplit(values, [len(names)])
+        moved = matrix[:, scores] - start[:, scores]
+        slopes = np.divide(parts, moved, out=np.zeros_like(parts), where=moved != 0)
+        for text in encoding.texts:
+            is_own = text_places == (place := names.index(text.column))
+            values[:, place] = parts[:, is_own].sum(axis=1)
+            words[text.column] = list(_terms(text, data.values[text.column], slopes[:, is_own]))
     labels = chosen if target.classes is None else target.classes[chosen]
-    return Attribution(values, names, P[np.arange(len(P)), chosen], at_start[chosen], labels, shown)
+    return Attribution(values, names, P[np.arange(len(P)), chosen], at_start[chosen], labels, shown, words)
+
+
+def _terms(words: Words, texts: Categories, slopes: np.ndarray) -> Iterator[dict[str, float]]:
+    """Of each row, the largest first. `slopes` are of the prediction, rows x scores."""
+    X = words.tf_idf(texts)
+    for row, entries in enumerate(starmap(slice, pairwise(X.indptr))):
+        parts = X.data[entries] * (words.weights[terms := X.indices[entries]] * slopes[row]).sum(axis=1)
+        largest = np.argsort(-np.abs(parts), kind="stable")[:MAX_TERMS]
+        yield {words.terms[terms[place]]: float(parts[place]) for place in largest if parts[place]}
 
 
 def _chosen(target: Target, P: np.ndarray, output: Any) -> np.ndarray:
@@ -103,7 +133,7 @@ def _chosen(target: Target, P: np.ndarray, output: Any) -> np.ndarray:
 
 
 def _typical_row(encoding: Encoding) -> tuple[Table, dict[str, Any]]:
-    """Each number's median and each category's commonest level: typed, and as a user would write them."""
+    """The medians, the commonest levels and no text: typed, and as a user would write them."""
     medians = {number.column: number.fill for number in encoding.numbers if number.part == "value"}
     commonest = {category.column: next(iter(category.levels), None) for category in encoding.categories}
     values: dict[str, Values] = {}
@@ -112,7 +142,7 @@ def _typical_row(encoding: Encoding) -> tuple[Table, dict[str, Any]]:
     for column in encoding.schema.columns:
         level = commonest.get(name := column.name)
         words = Categories(np.array([-1 if level is None else 0], np.int32), [level or ""])
-        if column.kind == "category":
+        if column.kind in ("category", "text"):
             values[name], shown[name] = words, [level]
             continue
         value = float(medians.get(name, np.nan) if column.kind == "number" else np.floor(medians[name]))

@@ -2,11 +2,14 @@
 
 A temperature is a factor on the distance of the logits from a constant prediction's. For a regression, one
 below 1 draws the predictions towards that constant.
+
+Every choice from held-out rows is made by three choosers: each half of the rows, to be scored on the other,
+and both, for the model.
 """
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -21,32 +24,50 @@ LOG_FACTORS = np.linspace(-2, 1, 13)  # that are tried
 PRIOR = 2.0  # the cost in nats of a factor of e, which keeps a few rows from deciding much
 CLASS_RISE = 2  # for probabilities, the power of the rise from the judges' factor to all the members'
 MAX_CELLS = 100_000  # of the logits from which a temperature is found
-BOTH = 2  # in place of a half
+CHOOSERS = *HALVES, BOTH = 0, 1, 2
 LEAST = 1e-7  # an output's distance from the end of its range
 
 
 class Logits(NamedTuple):
-    """Of one or more members. A row comes once for each of them that holds it out."""
+    """Of one or more members. A row has an entry for each of them that holds it out."""
 
     rows: np.ndarray
+    judges: np.ndarray  # the member's number in its kind
+    shares: np.ndarray  # its weight in the mean
     Z: np.ndarray
+
+    @classmethod
+    def of(cls, rows: np.ndarray, judge: int, share: float, Z: np.ndarray) -> Logits:
+        return cls(rows, np.full(len(rows), judge), np.full(len(rows), share), Z)
 
     @classmethod
     def joined(cls, parts: Sequence[Logits]) -> Logits:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def where(self, kept: np.ndarray) -> Logits:
-        return Logits(self.rows[kept], self.Z[kept])
+        return Logits(*(field[kept] for field in self))
+
+    def thinned(self, cells: int) -> Logits:
+        """Some of the rows, with about so many logits at most."""
+        step = self.Z.size // cells + 1
+        return self if step == 1 else self.where(np.unique(self.rows, return_inverse=True)[1] % step == 0)
 
 
-class _Mean:
-    """Over the entries of each row."""
+class Mean:
+    """Over the entries of each row or, `alone`, over those of each row that have one judge's number."""
 
-    def __init__(self, rows: np.ndarray) -> None:
-        self.rows, self._places, self._counts = np.unique(rows, return_inverse=True, return_counts=True)
+    def __init__(self, logits: Logits, alone: bool = False) -> None:
+        judges = logits.judges.max(initial=0) + 1 if alone else 1
+        keys, self._places = np.unique(logits.rows * judges + logits.judges * alone, return_inverse=True)
+        self.rows = keys // judges
+        self._shares = logits.shares / np.bincount(self._places, logits.shares)[self._places]
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        return np.column_stack([np.bincount(self._places, x) / self._counts for x in values.T])
+        """Along the last axis."""
+        if len(self.rows) == 0:
+            return values
+        lines = (values * self._shares).reshape(-1, len(self._places))
+        return np.reshape([np.bincount(self._places, line) for line in lines], (*values.shape[:-1], -1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,88 +76,83 @@ class Calibration:
     target: Target
     folds: Folds
 
-    def half(self, logits: Logits, half: int) -> Logits:
-        return logits if half == BOTH else logits.where(self.folds.halves[logits.rows] == half)
+    @cached_property
+    def _centre(self) -> np.ndarray:
+        return self.target.first_bias().astype(np.float32)
+
+    def weights(self, rows: np.ndarray) -> np.ndarray:
+        """Choosers x rows: how much each row counts."""
+        own = np.ones(len(rows)) if self.sample.weights is None else self.sample.weights[rows]
+        second = own * self.folds.halves[rows]
+        return np.array([own - second, second, own])
 
     def scaled(self, logits: Logits, factor: float) -> Logits:
-        centre = self.target.first_bias().astype(np.float32)
-        return Logits(logits.rows, centre + np.float32(factor) * (logits.Z - centre))
+        return logits._replace(Z=self._centre + np.float32(factor) * (logits.Z - self._centre))
 
     def apply(self, weights: Weights, factor: float) -> None:
         """Fold a factor into a network's last layer."""
-        centre = self.target.first_bias()
         weights.W[-1][:] *= factor
-        weights.b[-1][:] = centre + factor * (weights.b[-1] - centre)
+        weights.b[-1][:] = self._centre + factor * (weights.b[-1] - self._centre)
 
-    def outputs(self, logits: Logits) -> np.ndarray:
-        """For each entry."""
+    def outputs(self, logits: Logits, alone: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of a `Mean`, and their outputs."""
         with np.errstate(over="ignore"):
-            return self.target.bounded(self.target.activation.value(logits.Z.T.astype(float)).T)
+            A = self.target.bounded(self.target.activation.value(logits.Z.T.astype(float, order="C")).T)
+        return (mean := Mean(logits, alone)).rows, mean(A.T).T
 
-    def mean_outputs(self, logits: Logits) -> tuple[np.ndarray, np.ndarray]:
-        """The rows, each once and in order, and their outputs."""
-        mean = _Mean(logits.rows)
-        return mean.rows, mean(self.outputs(logits))
+    def answers(self, logits: Logits, factors: np.ndarray) -> np.ndarray:
+        """Outputs x factors x entries: the numbers, or the truth's probabilities, whose mean is scored."""
+        centre, Y, g = self._centre[:, None, None], self.sample.Y[logits.rows], self.target.activation
+        Z = factors.astype(np.float32)[:, None] * np.subtract(logits.Z.T[:, None], centre, order="C") + centre
+        with np.errstate(over="ignore"):
+            if Y.ndim == 1:
+                return 1 / np.exp(Z - Z[Y, :, np.arange(len(Y))].T).sum(axis=0, keepdims=True)
+            if self.target.task == "regression":
+                return self.target.bounded(g.value(Z).T).T
+            return g.value(Z * (2 * Y.T[:, None] - 1))
 
-    def losses(self, logits: Logits, mean: _Mean | None = None) -> np.ndarray:
-        """Of the mean output, for each row once and in order."""
-        mean, target = mean or _Mean(logits.rows), self.target
-        if self.sample.Y.ndim == 1:  # only the true class's probability is needed
-            own = target.row_losses(logits.Z, self.sample.Y[logits.rows])
-            return -np.log(mean(np.exp(-own.astype(float))[:, None])[:, 0] + LEAST)
-        A = mean(self.outputs(logits))
-        if (g := target.activation.name) != "identity":
-            A = np.log(np.maximum(A, LEAST)) - (np.log(np.maximum(1 - A, LEAST)) if g == "sigmoid" else 0)
-        return target.row_losses(A, self.sample.Y[mean.rows])
+    def losses(self, answers: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Of some means of `answers`, each with a last axis beside these rows."""
+        if self.target.task != "regression":
+            return -np.log(answers + LEAST).sum(axis=0)
+        g, Y = self.target.activation, self.sample.Y[rows].T[:, None]
+        Z = answers if g.name == "identity" else np.log(answers := np.maximum(answers, LEAST))
+        return self.target.loss.value(g, Z, answers, Y).sum(axis=0)
 
-    def weights(self, logits: Logits) -> np.ndarray:
-        """Beside `losses`."""
-        rows = np.unique(logits.rows)
-        return np.ones(len(rows)) if self.sample.weights is None else self.sample.weights[rows]
+    def factors(self, logits: Logits, alone: bool = False) -> np.ndarray:
+        """Each chooser's best, for the mean of each row's judges, or for each judge `alone`."""
+        logits = logits.thinned(MAX_CELLS)
+        mean = Mean(logits, alone)
+        weights = self.weights(mean.rows)
+        repeats = len(mean.rows) / (1 + np.count_nonzero(np.diff(mean.rows)))
+        totals = np.maximum(weights.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+        shares = weights / totals
+        counts = shares.sum(axis=1) / np.maximum(np.square(shares).sum(axis=1), LEAST**2) / repeats
 
-    def loss(self, logits: Logits) -> float:
-        """The mean over the rows, and infinite in place of NaN."""
-        weights = self.weights(logits)
-        return float(np.nan_to_num(self.losses(logits) @ weights / (weights.sum() or 1), nan=np.inf))
-
-    def factor(self, logits: Logits, alone: bool = False) -> float:
-        """The best for the mean of each row's judges, or for each of them `alone`."""
-        rows = np.unique(logits.rows)
-        if step := logits.Z.size // MAX_CELLS:
-            logits = logits.where(np.isin(logits.rows, rows := rows[:: step + 1]))
-        entries, mean = np.arange(len(logits.rows)), _Mean(logits.rows)
-        weights = self.weights(logits)
-        if not weights.sum():
-            return 1.0
-        count = weights.sum() ** 2 / (weights @ weights)
-        if alone:
-            mean, weights = _Mean(entries), weights[rows.searchsorted(logits.rows)]
-            mean.rows = logits.rows
-
-        def nats(factor: float) -> float:
-            loss = np.average(self.losses(self.scaled(logits, factor), mean), weights=weights)
+        def costs(logs: np.ndarray) -> np.ndarray:
+            losses = np.einsum(
+                "cr,fr->cf", shares, self.losses(mean(self.answers(logits, np.exp(logs))), mean.rows)
+            )
             # A regression's noise has no known size, and is estimated by the loss itself.
-            return count * (math.log(max(loss, 1e-300)) / 2 if self.target.task == "regression" else loss)
+            nats = np.log(np.maximum(losses, 1e-300)) / 2 if self.target.task == "regression" else losses
+            return np.nan_to_num(counts[:, None] * nats + PRIOR * logs**2, nan=np.inf)
 
-        return _cheapest(nats)
+        tried = costs(LOG_FACTORS)
+        between = np.array(list(map(_vertex, tried)))
+        is_better = costs(between).diagonal() < tried.min(axis=1)
+        return np.exp(np.where(is_better, between, LOG_FACTORS[tried.argmin(axis=1)]))
 
-    def factor_of_all(self, logits: Logits, members: int) -> float:
+    def factor_of_all(self, alone: float, together: float, judges: float, members: float) -> float:
         """The best for the mean of so many members, which is less sure than the mean of a row's judges."""
-        judges = len(logits.rows) / max(1, len(np.unique(logits.rows)))
-        together = self.factor(logits)
-        rise = extrapolated(self.factor(logits, alone=True), together, judges, members) / together
+        rise = extrapolated(alone, together, judges, members) / together
         return together * rise ** (1 if self.target.task == "regression" else CLASS_RISE)
 
 
-def _cheapest(nats: Callable[[float], float]) -> float:
-    def cost(x: float) -> float:
-        return float(np.nan_to_num(nats(math.exp(x)) + PRIOR * x**2, nan=np.inf))
-
-    costs = list(map(cost, LOG_FACTORS))
-    best = int(np.argmin(costs))
-    if 0 < best < len(costs) - 1:  # a parabola through these three finds the point between them
-        below, middle, above = costs[best - 1 : best + 2]
-        shift = (below - above) / (2 * max(below - 2 * middle + above, 1e-12))
-        if cost(between := LOG_FACTORS[best] + shift * (LOG_FACTORS[1] - LOG_FACTORS[0])) < middle:
-            return math.exp(between)
-    return math.exp(LOG_FACTORS[best])
+def _vertex(costs: np.ndarray) -> float:
+    """Of the parabola through the lowest of the costs at `LOG_FACTORS` and its neighbours."""
+    best = int(costs.argmin())
+    if not 0 < best < len(costs) - 1 or costs[best - 1 : best + 2].max() > 1e300:
+        return LOG_FACTORS[best]
+    below, middle, above = costs[best - 1 : best + 2].tolist()
+    shift = (below - above) / (2 * max(below - 2 * middle + above, 1e-12))
+    return LOG_FACTORS[best] + shift * (LOG_FACTORS[1] - LOG_FACTORS[0])

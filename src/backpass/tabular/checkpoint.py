@@ -14,6 +14,7 @@ from typing import Any
 from backpass.errors import InputError, require
 from backpass.files import DRAFTS
 from backpass.storage import model_file
+from backpass.tabular.member import Member
 from backpass.tabular.mpi import Ranks
 from backpass.tabular.team import Team
 
@@ -50,8 +51,8 @@ class Checkpoint:
             for draft in self._folder.glob(DRAFTS):  # of a run that was killed
                 draft.unlink(missing_ok=True)
 
-    def _path(self, key: tuple[int, int]) -> Path:
-        return self._folder / FILES.replace("*", "{}-{}".format(*key))
+    def _path(self, kind: str, team: Team[Member]) -> Path:
+        return self._folder / FILES.replace("*", f"{kind}-{min(team.members)}")
 
     def _read(self, path: Path) -> dict[str, Any]:
         way_out = "delete it to start afresh, or name another folder"
@@ -65,18 +66,24 @@ class Checkpoint:
                 raise InputError(f"the checkpoint in {self._folder} is of a run {cause}: {way_out}")
         return record.arrays
 
-    def restore(self, teams: Mapping[tuple[int, int], Team]) -> None:
-        """Each is under the key of its first member. It has one file, so its members agree on the turn."""
-        for key, team in teams.items():
-            path = self._path(key)
-            is_mine = not self._ranks.rank and path.exists()
-            team.restore(self._ranks.first(self._read(path) if is_mine else {}))
+    def restore(self, teams: Mapping[str, Team[Member]]) -> None:
+        """Each is under its kind. It has one file, so its members agree on the turn."""
+        for kind, team in teams.items():
+            path = self._path(kind, team)
+            state = self._ranks.first(self._read(path) if not self._ranks.rank and path.exists() else {})
+            for number, member in team.members.items():
+                prefix = f"{number}."
+                member.restore({x.removeprefix(prefix): state[x] for x in state if x.startswith(prefix)})
+            for by, chooser in enumerate(team.choosers):
+                chooser.lowest = state.get(f"lowest.{by}")
 
-    def offer(self, teams: Mapping[tuple[int, int], Team], is_last: bool) -> None:
+    def offer(self, teams: Mapping[str, Team[Member]], is_last: bool) -> None:
         """Save them if it is time to."""
         start = time.monotonic()
         if self._ranks.rank or (start < self._due and not is_last):
             return
-        for key, team in teams.items():
-            model_file.write(model_file.Record("checkpoint", self._identity, team.state()), self._path(key))
+        for kind, team in teams.items():
+            state = {f"{n}.{name}": x for n, one in team.members.items() for name, x in one.state().items()}
+            state |= {f"lowest.{by}": x.lowest for by, x in enumerate(team.choosers) if x.lowest is not None}
+            model_file.write(model_file.Record("checkpoint", self._identity, state), self._path(kind, team))
         self._due = start + max(SECONDS_APART, (time.monotonic() - start) / MAX_COST)

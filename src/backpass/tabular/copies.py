@@ -14,6 +14,7 @@ MIN_DISTINCT = 50  # rows. Fewer, if each comes
 USUAL_REPEATS = 4  # this often, are a list of cases
 MANY_VALUES = 64  # of a number, beyond which it is taken to be continuous
 MAX_COPIES = 10  # of a row whose features other rows have too
+MIN_SERIES = 5  # rows that come more often than that
 CHANCE = 0.1  # below which two rows do not share a target by accident
 CHUNK_CELLS = 1 << 20
 
@@ -94,7 +95,7 @@ def find_copies(rows: Rows, numbers: int, is_sample: bool) -> Copies:
     first, same = _firsts(first_x * count + first_y)
     is_first = first == own
     distinct, distinct_x = np.count_nonzero(is_first), np.count_nonzero(first_x == own)
-    if distinct < min(MIN_DISTINCT, count / USUAL_REPEATS):
+    if distinct < min(MIN_DISTINCT, count / USUAL_REPEATS) or _come_in_series(same[is_first]):
         return Copies.none(count)
 
     # Where rows with the same features often differ in their targets, they are one thing seen again.
@@ -112,6 +113,13 @@ def find_copies(rows: Rows, numbers: int, is_sample: bool) -> Copies:
     if is_sample:
         return copies
     return copies.repeated(first, times_over(np.unique(first[is_loose], return_counts=True)[1]))
+
+
+def _come_in_series(counts: np.ndarray) -> bool:
+    """Whether distinct rows come as unevenly as words do. No copying or resampling gives such counts."""
+    repeats, is_mostly_once = counts[counts > 1], 2 * np.count_nonzero(counts == 1) > counts.sum()
+    is_long_tailed = np.count_nonzero(repeats > MAX_COPIES) >= MIN_SERIES
+    return bool(is_mostly_once and is_long_tailed and np.median(repeats) < USUAL_REPEATS)
 
 
 def _target_keys(Y: np.ndarray) -> np.ndarray:

@@ -34,6 +34,7 @@ def describe(record: Record) -> dict[str, Any]:
             "left_out": summary["left_out"],
             "rows": summary["rows"],
             "epochs": len(summary["training_loss"]),
+            "kinds": summary["kinds"],
             "metrics": summary["metrics"],
         }
     return result | {

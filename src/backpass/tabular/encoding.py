@@ -1,11 +1,12 @@
 """From typed columns to one float32 matrix, with a column or a few for each of the table's.
 
-The matrix holds, in this order: the numbers, flags for those that are missing, the categories' codes, and
-the level means of the large categories. Each member of a model makes its own inputs from it, by segments.
+The matrix holds, in this order: the numbers, a key for each text, flags for the numbers that are missing, the
+categories' codes, the texts' scores, the level means of the large categories, and perhaps the numbers again,
+untamed. Each member of a model makes its own inputs from it, by segments.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -14,7 +15,8 @@ from msgspec import Meta, Struct
 
 from backpass.engine.examples import sparse_rows
 from backpass.tables.kinds.labels import level_codes, level_key
-from backpass.tables.schema import Schema, Table
+from backpass.tables.schema import Column, Schema, Table
+from backpass.tabular.words import Words, keys_of
 
 DAY = 86_400
 CHUNK_CELLS = 1 << 19  # converted at a time, so that the float64 temporaries stay in cache
@@ -42,6 +44,7 @@ PARTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 
 Part = Literal["value", "time_of_day", "weekday", "day_of_month", "day_of_year"]
+Origin = Literal["number", "key", "flag", "code", "score", "mean", "plain"]
 Share = Annotated[float, Meta(ge=0, le=1)]
 
 
@@ -61,7 +64,7 @@ class Scaling(Struct, frozen=True, forbid_unknown_fields=True):
 class Levels(Struct, frozen=True, forbid_unknown_fields=True):
     """A category becomes the index of its level, commonest first, or -1 for any other.
 
-    For a column of numbers, the category is their unit.
+    For a column of numbers, the category is their unit if they have several, and else the whole numbers.
     """
 
     column: str
@@ -84,14 +87,26 @@ class Encoding:
     numbers: tuple[Scaling, ...]
     categories: tuple[Levels, ...]
     means: tuple[np.ndarray, ...]  # of each category: (levels + 1) x any number. The last row is for others
+    texts: tuple[Words, ...] = ()
+    has_plain: bool = False  # whether the matrix ends with the numbers untamed
 
     @property
     def number_count(self) -> int:
-        """Of the matrix's first columns, which are numbers."""
-        return len(self.numbers)
+        """Of the matrix's first columns, which may have any number of values."""
+        return len(self.numbers) + len(self.texts)
 
-    def without_means(self, matrix: np.ndarray) -> np.ndarray:
-        return matrix[:, : len(self.numbers) + len(self._flagged) + len(self.categories)]
+    @property
+    def first_code(self) -> int:
+        return self.number_count + len(self._flagged)
+
+    def own_columns(self, matrix: np.ndarray) -> np.ndarray:
+        """Those that say what a row is, and were not learned from the target."""
+        return matrix[:, : self.first_code + len(self.categories)]
+
+    def without(self, columns: Collection[str]) -> Encoding:
+        """These columns, which are texts."""
+        texts = tuple(words for words in self.texts if words.column not in columns)
+        return replace(self, schema=self.schema.without(columns), texts=texts)
 
     @cached_property
     def _flagged(self) -> list[int]:
@@ -103,27 +118,24 @@ class Encoding:
         return scales.reshape(-1, 3).T.copy()
 
     @cached_property
-    def _codes(self) -> list[tuple[bool, dict[str, int], int]]:
-        """Of each category: whether case counts, each key's code, and the code of missing."""
-        cased = {column.name: column.cased or column.has_units for column in self.schema.columns}
-        return [
-            (
-                cased[c.column],
-                level_codes(c.levels, cased[c.column]),
-                c.levels.index(None) if None in c.levels else -1,
-            )
-            for c in self.categories
-        ]
+    def _coders(self) -> list[Callable[[Table], np.ndarray]]:
+        columns = {column.name: column for column in self.schema.columns}
+        return [_coder(category, columns[category.column]) for category in self.categories]
 
     @cached_property
-    def origins(self) -> list[tuple[str, str]]:
-        """For each column of the matrix: the table's column, and "number", "flag", "code" or "mean"."""
-        return [
-            *((number.column, "number") for number in self.numbers),
-            *((self.numbers[index].column, "flag") for index in self._flagged),
-            *((category.column, "code") for category in self.categories),
-            *((c.column, "mean") for c, x in zip(self.categories, self.means, strict=True) for _ in x.T),
-        ]
+    def origins(self) -> list[tuple[str, Origin]]:
+        """For each column of the matrix: the table's column, and what is made of it."""
+        numbers, categories = ([x.column for x in some] for some in (self.numbers, self.categories))
+        by_kind: dict[Origin, list[str]] = {
+            "number": numbers,
+            "key": [words.column for words in self.texts],
+            "flag": [numbers[index] for index in self._flagged],
+            "code": categories,
+            "score": [words.column for words in self.texts for _ in words.weights.T],
+            "mean": [name for name, means in zip(categories, self.means, strict=True) for _ in means.T],
+            "plain": numbers * self.has_plain,
+        }
+        return [(name, kind) for kind, names in by_kind.items() for name in names]
 
     @cached_property
     def limits(self) -> Limits:
@@ -146,21 +158,24 @@ class Encoding:
         """Where the numbers lie in an array like the training array, if there is nothing but numbers."""
         columns = self.schema.columns
         is_plain = all(c.kind == "number" and not c.form.units and not c.markers.missing for c in columns)  # type: ignore[union-attr]
-        return np.array(list(self.position_of.values())) if is_plain else None
+        return np.array(list(self.position_of.values())) if is_plain and not self.categories else None
 
     def codes(self, table: Table) -> Iterator[np.ndarray]:
-        for category, (cased, known, missing) in zip(self.categories, self._codes, strict=True):
-            given: Any = table.units.get(category.column) or table.values[category.column]
-            ours = [known.get(level_key(level, cased), -1) for level in given.levels]
-            yield np.array([*ours, missing])[given.codes]
+        return (coder(table) for coder in self._coders)
 
     def matrix(self, table: Table) -> np.ndarray:
         sources = [PARTS[number.part](table.values[number.column]) for number in self.numbers]  # type: ignore[arg-type]
         out = self._with_numbers(table.rows, lambda part: np.array([x[part] for x in sources], np.float64).T)
-        place = len(self.numbers) + len(self._flagged)
-        after = place + len(self.categories)
-        for index, (means, codes) in enumerate(zip(self.means, self.codes(table), strict=True)):
-            out[:, place + index] = codes
+        after = self.first_code + len(self.categories)
+        for place, words in enumerate(self.texts, len(self.numbers)):
+            text: Any = table.values[words.column]
+            out[:, place] = keys_of(text)
+            if count := words.weights.shape[1]:
+                out[:, after : (after := after + count)] = words.scores(text, words.weights)
+        for place, (means, codes) in enumerate(
+            zip(self.means, self.codes(table), strict=True), self.first_code
+        ):
+            out[:, place] = codes
             if count := means.shape[1]:
                 out[:, after : (after := after + count)] = means[codes]
         return out
@@ -182,8 +197,37 @@ class Encoding:
             np.minimum(np.maximum(z, -FARTHEST, out=z), FARTHEST, out=z)
             np.arcsinh(z, out=out[part, :count], dtype=np.float32)
             if self._flagged:
-                out[part, count : count + len(self._flagged)] = missing[:, self._flagged]
+                out[part, self.number_count : self.first_code] = missing[:, self._flagged]
+            if self.has_plain:
+                np.sinh(out[part, :count], out=out[part, -count:])
         return out
+
+
+def with_plain(matrix: np.ndarray, numbers: int) -> np.ndarray:
+    """As an encoding that `has_plain` makes it, from the matrix of one that has not."""
+    return np.hstack([matrix, np.sinh(matrix[:, :numbers])])
+
+
+def _coder(category: Levels, column: Column) -> Callable[[Table], np.ndarray]:
+    levels, cased = category.levels, column.cased or column.has_units
+    if column.kind == "number" and not column.has_units:
+        order = np.argsort(numbers := np.array([*levels, np.nan], float))
+        return partial(_codes_of_numbers, column.name, numbers[order], order)
+    missing = levels.index(None) if None in levels else -1
+    return partial(_codes_of_words, column.name, cased, level_codes(levels, cased), missing)
+
+
+def _codes_of_numbers(name: str, ordered: np.ndarray, codes: np.ndarray, table: Table) -> np.ndarray:
+    """The last of the `ordered` levels is a NaN."""
+    places = ordered.searchsorted(x := np.asarray(table.values[name]))
+    return np.where(ordered[places] == x, codes[places], -1)
+
+
+def _codes_of_words(name: str, cased: bool, known: dict[str, int], missing: int, table: Table) -> np.ndarray:
+    given: Any = table.units.get(name) or table.values[name]
+    return np.array([*(known.get(level_key(level, cased), -1) for level in given.levels), missing])[
+        given.codes
+    ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,8 +236,9 @@ class SparseEncoding:
 
     factors: np.ndarray
     number_count = 0
+    texts: tuple[Words, ...] = ()
 
-    def without_means(self, matrix: Any) -> Any:
+    def own_columns(self, matrix: Any) -> Any:
         return matrix
 
     def matrix(self, X: Any) -> Any:

@@ -12,6 +12,7 @@ from backpass.tables.columns import Categories
 from backpass.tables.kinds.labels import level_key
 from backpass.tables.schema import Column, Schema, Table
 from backpass.tabular.encoding import PARTS, Encoding, Levels, Scaling, SparseEncoding, summed
+from backpass.tabular.words import Words
 
 SAMPLE_CELLS = 8_000_000  # quantiles come from so many cells,
 MIN_SAMPLE_ROWS = 2_000  # or so many rows
@@ -93,7 +94,8 @@ def _of_table(
     sample, left_out = spaced(table.rows, len(schema.columns) or 1), {}
     numbers: list[Scaling] = []
     categories: list[Levels] = []
-    for column in schema.columns:
+    texts = [Words(c.name) for c in schema.columns if c.kind == "text" and not c.unused]
+    for column in schema.without({words.column for words in texts}).columns:
         name, values, known = column.name, table.values[column.name], len(numbers) + len(categories)
         why = column.reason or "it is the same in every row"
         if not column.unused and not isinstance(values, Categories):
@@ -106,12 +108,12 @@ def _of_table(
             why = "no value comes twice"
         if known == len(numbers) + len(categories):
             left_out[name] = why
-    if not numbers and not categories:
+    if not (numbers or categories or texts):
         reasons = "; ".join(f"{name!r}: {why}" for name, why in list(left_out.items())[:5])
         raise InputError(f"no column can be learned from ({reasons or 'there are none beside the target'})")
     used = schema.without(left_out)
     means = tuple(np.empty((len(category.levels) + 1, 0), np.float32) for category in categories)
-    return Encoding(used, tuple(numbers), tuple(categories), means), left_out
+    return Encoding(used, tuple(numbers), tuple(categories), means, tuple(texts)), left_out
 
 
 def _of_sparse(X: Any) -> SparseEncoding:

@@ -28,19 +28,19 @@ class Job(Protocol):
     def member(self, key: Key, n_jobs: int | None) -> Member: ...
 
 
-def epoch_at(members: Sequence[Trained], turn: int, blocks: int) -> Epoch:
+def epoch_at(members: Sequence[Trained], turn: int) -> Epoch:
     """The epoch as it stood after a turn."""
-    number, index = divmod(turn, blocks)
+    number, index = divmod(turn, blocks := members[0].blocks)
     losses = np.mean([m.losses[turn - index : turn + 1] for m in members if len(m.losses) > turn], axis=0)
     epochs = max(member.epochs for member in members)
     return Epoch(number + 1, epochs, float(losses[:, 0].mean()), float(losses[-1, 1]), (index + 1) / blocks)
 
 
-def history(members: Sequence[Trained], blocks: int) -> dict[str, Any]:
+def history(members: Sequence[Trained]) -> dict[str, Any]:
     """For a model's summary."""
-    turns = max(len(member.losses) for member in members)
+    turns, blocks = max(len(member.losses) for member in members), members[0].blocks
     ends = dict.fromkeys([*range(blocks - 1, turns, blocks), turns - 1])
-    epochs = [epoch_at(members, turn, blocks) for turn in ends]
+    epochs = [epoch_at(members, turn) for turn in ends]
     return {
         "planned_epochs": epochs[-1].epochs,
         "training_loss": [epoch.training_loss for epoch in epochs],
@@ -76,18 +76,18 @@ class Group:
         """
         self._job, self._checkpoint, self._workers = job, checkpoint, min(workers, len(keys))
         self.members = {key: job.member(key, n_jobs if self._workers <= 1 else 1) for key in keys}
-        firsts = {trial: (trial, index) for trial, index in reversed(keys)}
-        self._teams = {
-            first: Team({index: x for (own, index), x in self.members.items() if own == trial}, calibration)
-            for trial, first in firsts.items()
+        self.teams = {
+            kind: Team({index: x for (own, index), x in self.members.items() if own == kind}, calibration)
+            for kind in dict(keys)
         }
         if checkpoint:
-            checkpoint.restore(self._teams)
+            checkpoint.restore(self.teams)
 
     def train(self) -> Generator[Epoch]:
         """The caller stops it by closing it. Then, as after Ctrl-C, the turn that was reached may be kept."""
-        members, teams, count = list(self.members.values()), self._teams.values(), self._job.blocks.count
-        start, stop = min(team.done for team in teams), max(team.turns for team in teams)
+        members, teams = list(self.members.values()), self.teams.values()
+        stop = max(team.turns for team in teams)
+        start = min((team.done for team in teams if team.done < team.turns), default=stop)
         is_remote = cluster_size(self._job.blocks)
         pauses = sorted(set().union(*(team.candidates for team in teams))) if is_remote else range(stop + 1)
         # Only the main thread hears Ctrl-C, so even a single worker has a thread of its own.
@@ -100,14 +100,16 @@ class Group:
                 else:
                     advance = partial(Member.train, blocks=[self._job.blocks.load(start)])
                     due = [member for member in members if member.done == start < member.turns]
+                    if self._workers:  # the slowest first, so that the threads end the turn together
+                        due.sort(key=lambda member: -member.seconds)
                     list((pool.map if self._workers else map)(advance, due))
                     del advance  # or two blocks would be in memory
                 for team in behind:
                     if until in team.candidates:
                         team.choose()
-                yield from (epoch_at([m.best for m in members], t, count) for t in range(start, until))
+                yield from (epoch_at([m.best for m in members], t) for t in range(start, until))
                 if self._checkpoint:
-                    self._checkpoint.offer(self._teams, is_last=until == stop)
+                    self._checkpoint.offer(self.teams, is_last=until == stop)
                 start = until
         finally:
             for member in members:

@@ -40,6 +40,7 @@ class Estimate(NamedTuple):
 def held_out_of(
     estimate: Estimate,
     members: Sequence[Trained],
+    shares: np.ndarray,
     given: Selection,
     encoded: Rows,
     target: Target,
@@ -48,12 +49,12 @@ def held_out_of(
 ) -> HeldOut:
     """`encoded` has the training rows and then any validation rows."""
     (rows, A), Y, weights = estimate.crossed.together, encoded.Y, given.own_weights(encoded)
-    judges = np.column_stack([np.isin(rows, member.validation) for member in members])
+    judges = np.column_stack([np.isin(rows, member.validation, kind="table") for member in members])
 
     def scores_of(judged: Judged) -> Metrics:
         together, alone = (target.scores(Y[x], target.predictions(A), weights[x]) for x, A in judged)
         count = len(judged.alone.rows) / len(rows)
-        of_all = count * len(members) / judges.sum(axis=1).mean()  # as the halves may have kept other trials
+        of_all = count / (judges.mean(axis=0) @ shares)  # as the halves may have kept other kinds
         together["model"] = metrics.of_all(alone["model"], together["model"], count, of_all)
         return together
 

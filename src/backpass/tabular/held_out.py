@@ -40,7 +40,7 @@ class HeldOut:
         """New rows, which all the members judge."""
         table, matrix = rows.X if isinstance(rows.X, Table) else None, model.encoding.matrix(rows.X)
         predicted, own = model.predict_encoded(matrix, n_jobs), np.arange(len(rows.Y))
-        plain = replace(rows, X=model.encoding.without_means(matrix))
+        plain = replace(rows, X=model.encoding.own_columns(matrix))
         originals = find_copies(plain, model.encoding.number_count, is_sample=False).originals
         return cls(
             table=table,
@@ -60,10 +60,11 @@ class HeldOut:
 def judged(model: TableModel, matrix: np.ndarray, judges: np.ndarray, n_jobs: int | None) -> np.ndarray:
     """Predictions for encoded rows, each by the members that `judges` marks."""
     inputs, total = Inputs(matrix, model.width, FLOAT32), np.zeros((len(matrix), model.target.outputs))
-    for (weights, segments), among in zip(model.members, judges.T, strict=True):
+    for (weights, segments), share, among in zip(model.members, model.shares, judges.T, strict=True):
         if len(rows := np.flatnonzero(among)):
-            total[rows] += model.target.bounded(predict(weights, inputs, segments, rows=rows, n_jobs=n_jobs))
-    return model.target.predictions(total / judges.sum(axis=1, keepdims=True))
+            A = predict(weights, inputs, segments, rows=rows, n_jobs=n_jobs)
+            total[rows] += share * model.target.bounded(A)
+    return model.target.predictions(total / (judges * model.shares).sum(axis=1, keepdims=True))
 
 
 class RunningScores:

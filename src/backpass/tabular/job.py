@@ -16,7 +16,8 @@ from backpass.tabular.model import FLOAT32
 from backpass.tabular.mpi import Ranks
 from backpass.tabular.plan import TrainingPlan
 from backpass.tabular.recipe import Recipe
-from backpass.tabular.styles import style_of
+from backpass.tabular.second_order import KINDS, SecondOrder, Size
+from backpass.tabular.styles import style_of, trial_of
 from backpass.tabular.target import Target
 
 
@@ -34,14 +35,33 @@ class TableJob:
         """Dask sends what is large to a worker once, and not with each task."""
         return self.sample.inputs.rows * self.sample.inputs.columns * FLOAT32.itemsize
 
+    def _random(self, kind: str, index: int) -> np.random.Generator:
+        return np.random.default_rng([self.recipe.seed, trial_of(kind), index])
+
+    def second_order_size(self, kind: str) -> Size | None:
+        assert self.features
+        rows = np.count_nonzero(self.folds.trains(0)[self.sample.parts])
+        return KINDS[kind].size(int(rows), self.features.plain_count, self.target)
+
+    def second_order(self, kind: str, index: int) -> SecondOrder:
+        sample, features, size = self.sample, self.features, self.second_order_size(kind)
+        assert features and size
+        random, trains_on = self._random(kind, index), self.folds.trains(index)[sample.parts]
+        design = features.plain(index % self.folds.ring, trains_on, KINDS[kind].with_cycles)
+        segments = PiecewiseLinear(design[:, : size.inputs], sample.inputs.columns + features.numbers)
+        rows = np.flatnonzero(trains_on)
+        rows = np.sort(random.choice(rows, min(len(rows), size.rows), replace=False))
+        validation = np.flatnonzero(self.folds.validates(index)[sample.parts])
+        return KINDS[kind](segments, features.numbers, sample, self.target, rows, validation, random)
+
     def member(self, key: Key, n_jobs: int | None) -> Member:
-        sample, ranks, (trial, index) = self.sample, self.ranks, key
-        random = np.random.default_rng([self.recipe.seed, trial, index])
+        sample, ranks, (kind, index) = self.sample, self.ranks, key
+        random = self._random(kind, index)
         folds, inputs, part_rows = self.folds, sample.inputs, self.blocks.part_rows
         # All members plan for the same number of rows, so that they take the same number of epochs.
         usual_rows = max(1, int(np.mean([part_rows[folds.trains(fold)].sum() for fold in range(folds.ring)])))
         trains = folds.trains(index)
-        style, focus = style_of(trial, index), None
+        style, focus = style_of(kind, index), None
         plan = TrainingPlan(self.recipe, style, self.target, usual_rows, ranks.size)
 
         fold = index % folds.ring

@@ -50,7 +50,8 @@ def giveaways(model: TableModel, held_out: HeldOut) -> list[str]:
         return is_blind or bool(np.any(unlikeness(Y[np.argsort(x, kind="stable")]) < GIVEAWAY[task] * usual))
 
     few = min(len(rows), max(MIN_SCREENED_ROWS, SUSPECT_CELLS // len(used)))
-    found = (place for place in used if all(settles(place, count) for count in sorted({few, len(rows)})))
+    plain = (place for place in used if names[place] not in model.texts)
+    found = (place for place in plain if all(settles(place, count) for count in sorted({few, len(rows)})))
     return [names[place] for place in islice(found, MAX_NAMED)]
 
 

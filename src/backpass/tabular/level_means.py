@@ -31,7 +31,7 @@ class LevelMeans:
         self._encoding, self._target = encoding, target
         self._trains = np.array([folds.trains(fold) for fold in range(folds.ring)])
         self._count, categories = min(MAX_MEANS, target.outputs), getattr(encoding, "categories", ())
-        self._first = first = len(encoding.origins) - len(categories) if categories else 0
+        self._first = first = encoding.first_code if categories else 0
         # By the column of a category's codes. For each level, and then for the others, in each part: the
         # weight, and the sum of each signal.
         self._sums = {

@@ -38,6 +38,7 @@ class Summary(TypedDict):
     validation_loss: list[float | None]
     metrics: Metrics
     trials: dict[str, int]
+    kinds: dict[str, float]  # the share of each in the mean, the largest first, as the members come
     class_weights: NotRequired[bool]
 
 
@@ -60,6 +61,7 @@ class TableModel:
     encoding: Encoding | SparseEncoding
     target: Target
     members: tuple[Fitted, ...]
+    shares: np.ndarray  # of each in the mean
     summary: Summary
     usage: Usage
     seen: np.ndarray  # a sketch of the training rows, as `tabular.seen` makes it
@@ -88,6 +90,11 @@ class TableModel:
         places = {name: place for place, name in enumerate(self.column_names)}
         return np.array([places[name] for name, _ in self.encoding.origins])
 
+    @property
+    def texts(self) -> list[str]:
+        """The names of its columns of free text."""
+        return [words.column for words in self.encoding.texts]
+
     def predict(self, data: Any, tell: Tell, n_jobs: int | None = None) -> np.ndarray:
         """The members' mean: rows x classes of probabilities, or rows x outputs."""
         parts = [self.predict_encoded(matrix, n_jobs) for matrix in self._matrices(data, tell)]
@@ -106,13 +113,22 @@ class TableModel:
             drift = Drift(encoding)
             yield drift.add(encoding.array_matrix(data), lambda name: data[:, encoding.position_of[name]])
             drift.tell(tell)
-        elif is_streamed(data):
-            with Stream(data, DEFAULTS, tell) as stream:
-                yield from (matrix for _, matrix in self.pieces(stream.tables(encoding.schema), tell))
         else:
-            if not isinstance(data, Table):
-                data = Reader(encoding.schema, DEFAULTS, tell).read(chunk_of(data))
-            yield from (matrix for _, matrix in self.pieces([data], tell))
+            yield from (matrix for _, matrix in self.pieces(self._tables(data, tell), tell))
+
+    def table(self, data: Any, tell: Tell) -> Table:
+        """The columns that it reads, whole."""
+        return Table.joined(list(self._tables(data, tell)))
+
+    def _tables(self, data: Any, tell: Tell) -> Iterator[Table]:
+        assert self.schema
+        if is_streamed(data):
+            with Stream(data, DEFAULTS, tell) as stream:
+                yield from stream.tables(self.schema)
+        else:
+            yield (
+                data if isinstance(data, Table) else Reader(self.schema, DEFAULTS, tell).read(chunk_of(data))
+            )
 
     def pieces(self, tables: Iterable[Table], tell: Tell) -> Iterator[tuple[Table, np.ndarray]]:
         """The rows with their matrix. After the last, it names the columns that are unlike their training."""
@@ -133,7 +149,7 @@ class TableModel:
 
     @cached_property
     def _ensemble(self) -> Ensemble:
-        return Ensemble(self.members)
+        return Ensemble(self.members, self.shares)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}

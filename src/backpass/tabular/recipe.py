@@ -14,8 +14,10 @@ from backpass.maths.optimizers import AdamW
 
 MEMBERS = (5_000, 12), (30_000, 8), (math.inf, 6)  # by rows: a small table gains more from them, and cheaply
 MAX_MEMBERS = 1000
+PORTIONS = 10  # of a model's weight, each of which goes to one kind of member
 MAX_TRIALS = 10_000
 UNSAVED = ("n_jobs", "time_limit", "checkpoint", "verbose")  # a model file holds no threads, times or paths
+NETWORK_SETTINGS = "width", "depth", "activation", "dropout", "epochs", "learning_rate", "members"
 LEAST = {"width": 1, "depth": 0, "epochs": 1, "members": 1, "trials": 1, "seed": 0}
 
 
@@ -56,8 +58,13 @@ class Recipe:
         activation(self.activation or "relu")
         check_n_jobs(self.n_jobs)
 
+    @property
+    def is_custom(self) -> bool:
+        """Whether the user has said what networks to train, so that no other kinds are tried."""
+        return any(getattr(self, name) is not None for name in NETWORK_SETTINGS)
+
     def member_count(self, rows: int) -> int:
-        """Of one trial."""
+        """Of one kind."""
         return self.members or next(members for most, members in MEMBERS if rows < most)
 
     def to_record(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """A table model as the record of a model file, and back. See docs/model-format.md."""
 
 import os
+import re
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -13,19 +14,25 @@ from backpass.engine.piecewise_linear import PiecewiseLinear
 from backpass.errors import require
 from backpass.maths.losses import loss
 from backpass.storage import model_file, records
+from backpass.tables.kinds.categories import Text
 from backpass.tables.schema import Column, Schema
 from backpass.tabular.encoding import Encoding, Levels, Scaling, SparseEncoding
 from backpass.tabular.model import FLOAT32, Fitted, Summary, TableModel, Usage
-from backpass.tabular.recipe import MAX_MEMBERS
+from backpass.tabular.recipe import MAX_MEMBERS, PORTIONS
 from backpass.tabular.target import Target, Task
+from backpass.tabular.words import Words
 
 Arrays = dict[str, np.ndarray]
+WHOLE = re.compile(r"-?[0-9]{1,16}")
+MAX_NETWORKS = MAX_MEMBERS * PORTIONS
 
 
 class _Encoding(Struct):
     schema: Schema
     numbers: tuple[Scaling, ...]
     categories: tuple[Levels, ...]
+    texts: dict[str, list[str]]  # each column's terms
+    has_plain: bool
 
 
 class _Target(Struct):
@@ -43,6 +50,7 @@ class _Model(Struct):
     encoding: _Encoding | None
     target: _Target
     members: Annotated[list[dict[str, Any]], Meta(min_length=1)]
+    shares: list[Annotated[float, Meta(gt=0, le=1)]]
     summary: Summary
     usage: Usage
 
@@ -51,8 +59,13 @@ def save(model: TableModel, parameters: dict[str, Any], path: str | os.PathLike[
     """`parameters` are those of the estimator that makes such a model, as JSON."""
     encoding, target, plain_encoding = model.encoding, model.target, None
     if isinstance(encoding, Encoding):
-        plain_encoding = _Encoding(encoding.schema, encoding.numbers, encoding.categories)
+        terms = {words.column: list(words.terms) for words in encoding.texts}
+        plain_encoding = _Encoding(
+            encoding.schema, encoding.numbers, encoding.categories, terms, encoding.has_plain
+        )
         arrays = {f"category{i}.means": means for i, means in enumerate(encoding.means, 1) if means.size}
+        for i, words in enumerate(encoding.texts, 1):
+            arrays |= {f"text{i}.rarities": words.rarities, f"text{i}.weights": words.weights}
     else:
         arrays = {"sparse.factors": encoding.factors}
     for number, (weights, segments) in enumerate(model.members, 1):
@@ -65,14 +78,20 @@ def save(model: TableModel, parameters: dict[str, Any], path: str | os.PathLike[
     plain = _Target(target.task, records.formula_record(target.loss), classes, target.columns, bounds, *each)
     members = [records.architecture_record(member.weights.architecture) for member in model.members]
     usage = msgspec.structs.replace(model.usage, parameters=parameters)
-    details = msgspec.to_builtins(_Model(plain_encoding, plain, members, model.summary, usage))
+    details = msgspec.to_builtins(
+        _Model(plain_encoding, plain, members, model.shares.tolist(), model.summary, usage)
+    )
     model_file.write(model_file.Record("table", details, arrays), path)
 
 
 def restore(record: model_file.Record) -> TableModel:
     plain, arrays = msgspec.convert(record.details, _Model), record.arrays
     require(all(map(all_finite, arrays.values())), "it holds a NaN or an infinity")
-    require(len(plain.members) <= MAX_MEMBERS, f"it must have from 1 to {MAX_MEMBERS:,} members")
+    require(len(plain.members) <= MAX_NETWORKS, f"it must have from 1 to {MAX_NETWORKS:,} members")
+    shares = np.array(plain.shares)
+    require(
+        len(shares) == len(plain.members) and np.isclose(shares.sum(), 1), "its shares do not fit its members"
+    )
     scores, names = plain.summary["metrics"], plain.usage.names
     for scored in scores, scores.get("later", scores):
         is_paired = scored["model"].keys() == scored["baseline"].keys() == scores["model"].keys()
@@ -81,7 +100,7 @@ def restore(record: model_file.Record) -> TableModel:
     encoding = plain.encoding and _encoding(plain.encoding, names or [], arrays)
     encoding = encoding or SparseEncoding(arrays["sparse.factors"].ravel())
     seen = arrays.get("seen", np.empty(0)).ravel()
-    model = TableModel(encoding, _target(plain.target), (), plain.summary, plain.usage, seen)
+    model = TableModel(encoding, _target(plain.target), (), shares, plain.summary, plain.usage, seen)
     members = (_member(model, layers, arrays, number) for number, layers in enumerate(plain.members, 1))
     return replace(model, members=tuple(members))
 
@@ -91,16 +110,28 @@ def _encoding(plain: _Encoding, names: list[str], arrays: Arrays) -> Any:
     for i, category in enumerate(plain.categories, 1):
         column, rows = columns[category.column], len(category.levels) + 1
         means.append(arrays.get(f"category{i}.means", np.empty((rows, 0), FLOAT32)))
-        fits = (column.kind == "category" or column.has_units) and means[-1].shape[:-1] == (rows,)
+        are_codes = column.kind == "number" and all(WHOLE.fullmatch(level or "") for level in category.levels)
+        fits = (column.kind == "category" or column.has_units or are_codes) and means[-1].shape[:-1] == (
+            rows,
+        )
         require(fits, "a category does not fit its column")
+    texts = []
+    for i, (name, terms) in enumerate(plain.texts.items(), 1):
+        rarities, weights = (arrays[f"text{i}.{part}"].astype(FLOAT32) for part in ("rarities", "weights"))
+        fits = rarities.shape == weights.shape[:-1] == (len(terms),) == (len(set(terms)),)
+        is_text = columns[name].kind == "text" and isinstance(columns[name].form, Text)
+        require(
+            is_text and fits and ((rarities >= 1) & (rarities < 100)).all(), "a text does not fit its column"
+        )
+        texts.append(Words(name, terms, rarities, weights))
     kinds = {columns[number.column].kind for number in plain.numbers}
     require(kinds <= {"number", "date", "time"}, "a number does not fit its column")
-    used = {number.column for number in plain.numbers} | {category.column for category in plain.categories}
+    used = {x.column for x in plain.numbers} | {x.column for x in plain.categories} | plain.texts.keys()
     is_sound = used and len(schema.columns) == len(used) and used <= set(names)
     require(is_sound, "its columns contradict each other")
     inside = all(column.position in range(schema.width) for column in schema.columns)
     require(inside, "a column lies outside its table")
-    return Encoding(schema, plain.numbers, plain.categories, tuple(means))
+    return Encoding(schema, plain.numbers, plain.categories, tuple(means), tuple(texts), plain.has_plain)
 
 
 def _target(plain: _Target) -> Target:
@@ -110,6 +141,7 @@ def _target(plain: _Target) -> Target:
     require(
         [column.kind for column in plain.columns] in wanted, "its target's columns do not fit its outputs"
     )
+    require(len(target.names) in (0, len(plain.columns)), "only some of its targets have names")
     if target.task == "regression":
         bounds = np.array(plain.bounds, float)
         require(bounds.shape == (2, len(constant)), "its bounds do not fit its outputs")

@@ -16,7 +16,8 @@ Task = Literal["classification", "multilabel", "regression"]
 MAX_CLASSES = 10_000
 MAX_SIGNALS = 32
 ROUNDING = 1e-12  # of the centre: what is left of a prediction of 0, on either side of it
-MARGIN = 0.5  # of the targets' range, by which a prediction may lie outside it
+MARGIN = 0.5  # of the targets' range, by which a prediction may lie outside it,
+TREND_MARGIN = 1  # or that of a model that follows trends
 
 
 class _Scored(TypedDict):
@@ -47,6 +48,7 @@ class Target:
     scale: Any = 1.0
     columns: tuple[Column, ...] = ()  # how it was read. The name of one that came beside X ends in a space
     bounds: np.ndarray | None = None  # 2 x outputs: the least and the most that a regression's network gives
+    ends: Any = None  # in training, the least and the most of its targets
 
     @classmethod
     def of(
@@ -83,16 +85,19 @@ class Target:
         """Of its columns, or none if y was given as values."""
         return [column.name for column in self.columns if not column.name.endswith(" ")]
 
-    def around(self, Y: np.ndarray) -> Target:
+    def around(self, Y: Any, margin: float = MARGIN) -> Target:
         """With a regression's bounds a margin beyond these targets, but not across 0 if none of them is."""
         if self.task != "regression":
             return self
         ends = np.array([Y.min(axis=0), Y.max(axis=0)])
         (low, high), zero = (ends - self.centre) / self.scale, -self.centre / self.scale
-        low, high = low - MARGIN * (high - low), high + MARGIN * (high - low)
+        low, high = low - margin * (high - low), high + margin * (high - low)
         low = np.where(ends[0] >= 0, np.maximum(low, zero), low)
         high = np.where(ends[1] <= 0, np.minimum(high, zero), high)
-        return replace(self, bounds=np.array([low, high]))
+        return replace(self, bounds=np.array([low, high]), ends=ends)
+
+    def for_trends(self) -> Target:
+        return self.around(self.ends, TREND_MARGIN)
 
     def bounded(self, A: Any) -> Any:
         """One network's outputs, rows x outputs. On a row unlike any in training, they can run wild."""

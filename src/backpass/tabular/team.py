@@ -1,58 +1,46 @@
-"""Members of one trial that train side by side, and keep the same turn.
+"""Members of one kind that train side by side, and keep the same turn.
 
 One member's few held-out rows would choose mostly by luck. So the turn is chosen by all their rows together,
-and by the loss of what is delivered: a calibrated mean. Each choice is made three times: by each half of the
-rows, to be scored on the other, and by both, for the model.
+and by the loss of what is delivered: a calibrated mean.
 """
 
-import math
 from collections.abc import Mapping
 
-from backpass.tabular.calibration import BOTH, Calibration, Logits
-from backpass.tabular.member import CHOOSERS, Member, State
+import numpy as np
+
+from backpass.tabular.calibration import BOTH, Calibration, Logits, Mean
+from backpass.tabular.member import BaseMember
 from backpass.training.stopping import LatestGood
 
-# The turns that may be kept, as shares of all. The members wait for each other only at these.
-CANDIDATES = (*(2.0**-power for power in range(7, 2, -1)), *(eighths / 8 for eighths in range(2, 9)))
+ROUGH_CELLS = 20_000  # of the logits that give a temperature good enough to compare two turns
 
 
-class Team:
+class Team[Member: BaseMember]:
     def __init__(self, members: Mapping[int, Member], calibration: Calibration) -> None:
-        """`members` are by their numbers in the trial."""
+        """`members` are by their numbers in the kind."""
         self.members, self._calibration = members, calibration
         self.turns = max(member.turns for member in members.values())
-        self.candidates = {math.ceil(share * self.turns) for share in CANDIDATES}
-        held = Logits.joined([Logits(m.best.validation, m.best.validation) for m in members.values()])
-        halves = (calibration.half(held, half) for half in range(CHOOSERS))
-        self._choosers = [LatestGood(calibration.weights(half)) for half in halves]
+        first = next(iter(members.values()))
+        self.candidates = first.candidates(self.turns)
+        held = [(number, member.best.validation) for number, member in members.items()]
+        self._entries = Logits.joined([Logits.of(rows, number, 1, rows) for number, rows in held])
+        self._mean = Mean(self._entries)
+        self.choosers = [LatestGood(x, first.allowance) for x in calibration.weights(self._mean.rows)]
 
     @property
     def done(self) -> int:
         return min(member.done for member in self.members.values())
 
-    def choose(self) -> None:
-        """Between the latest turn and the one that is kept."""
+    def choose(self) -> float:
+        """Between the latest turn and the one that is kept. Returns the latest's loss."""
         members, calibration = [member for member in self.members.values() if member.done], self._calibration
-        is_whole = len(members) == len(self.members)
-        for half, chooser in enumerate(self._choosers):
-            if is_whole:
-                latest = Logits.joined([Logits(member.best.validation, member.logits) for member in members])
-                latest = calibration.half(latest, half)
-                losses = calibration.losses(calibration.scaled(latest, calibration.factor(latest)))
-                if not chooser.prefers(losses):
-                    continue
-            for member in members:
-                member.keep(half, with_weights=half == BOTH)
-
-    def state(self) -> State:
-        found = {f"{n}.{name}": x for n, member in self.members.items() for name, x in member.state().items()}
-        lowest = enumerate(chooser.lowest for chooser in self._choosers)
-        return found | {f"lowest.{half}": losses for half, losses in lowest if losses is not None}
-
-    def restore(self, state: State) -> None:
-        for number, member in self.members.items():
-            prefix = f"{number}."
-            own = {name.removeprefix(prefix): x for name, x in state.items() if name.startswith(prefix)}
-            member.restore(own)
-        for half, chooser in enumerate(self._choosers):
-            chooser.lowest = state.get(f"lowest.{half}")
+        losses = None
+        if len(members) == len(self.members):
+            latest = self._entries._replace(Z=np.concatenate([member.logits for member in members]))
+            answers = calibration.answers(latest, calibration.factors(latest.thinned(ROUGH_CELLS)))
+            losses = calibration.losses(self._mean(answers), self._mean.rows)
+        for by, chooser in enumerate(self.choosers):
+            if losses is None or chooser.prefers(losses[by]):
+                for member in members:
+                    member.keep(by)
+        return np.nan if losses is None else self.choosers[BOTH].mean(losses[BOTH])

@@ -29,9 +29,9 @@ class LatestGood:
     Later epochs have the lower learning rates, and the lowest of many noisy losses is mostly luck.
     """
 
-    def __init__(self, weights: np.ndarray) -> None:
+    def __init__(self, weights: np.ndarray, allowance: float = ALLOWANCE) -> None:
         """`weights` says how much each validation row counts. With none above 0, the last epoch wins."""
-        self._shares = weights / (weights.sum() or 1)
+        self._shares, self._allowance = weights / (weights.sum() or 1), allowance
         self.lowest: np.ndarray | None = None
 
     def mean(self, losses: np.ndarray) -> float:
@@ -46,4 +46,4 @@ class LatestGood:
             self.lowest = losses
             return True
         error = math.sqrt(((self._shares * (losses - self.lowest - gap)) ** 2).sum())
-        return gap <= ALLOWANCE * error
+        return gap <= self._allowance * error

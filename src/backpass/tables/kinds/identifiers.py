@@ -10,6 +10,9 @@ from backpass.tables.columns import Categories
 MIN_ROWS = 20  # in a smaller table any column can be unique by chance
 MIN_ROWS_IF_NAMED = 5
 NEARLY_ALL = 0.95
+# Thai, Lao, Tibetan, Burmese, Khmer, kana and Han, in which no space stands between words
+UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+_WORD = re.compile(rf"[{UNSPACED}]{{1,3}}|[^\s{UNSPACED}]+")
 _ID_NAME = re.compile(
     r"(.* )?(id|uid|uuid|guid|no|nr)|id .*|#|index|idx|serial|key|row ?(id|num|number|index|names?)?"
     r"|(customer|user|order|patient)id|unnamed \d+|index level \d+"
@@ -47,16 +50,14 @@ def why_numbers_identify(name: str, values: np.ndarray, row_numbers: np.ndarray 
     return ""
 
 
-def kind_of_words(name: str, cells: Categories) -> tuple[Literal["id", "text"], str] | None:
-    """Whether a column of words is an identifier or free text, and why. None for a category."""
+def kind_of_words(name: str, cells: Categories) -> Literal["id", "text", "category"]:
     filled, distinct = int(np.count_nonzero(cells.codes >= 0)), len(cells.levels)
     named = bool(_ID_NAME.fullmatch(_words(name)))
     if filled < (MIN_ROWS_IF_NAMED if named else MIN_ROWS):
-        return None
+        return "category"
     sample = cells.levels[:: distinct // 200 + 1]
-    words = sum(len(level.split()) for level in sample) / len(sample)
+    words = sum(len(_WORD.findall(level, 0, 1000)) for level in sample) / len(sample)
     if distinct >= NEARLY_ALL * filled:
-        return "id" if named or words < 1.5 else "text", "nearly every row has its own value"
-    if words >= 2.5 and distinct > max(filled / 2, 100):
-        return "text", "it holds phrases that seldom repeat"
-    return None
+        return "id" if named or words < 1.5 else "text"
+    repeats = 5 if words >= 5 else 2  # that a phrase may have on average
+    return "text" if words >= 2.5 and distinct > max(filled / repeats, 100) else "category"
