@@ -61,7 +61,10 @@ def test_train_reports_held_out_scores_beside_a_constant(run):
     assert heading.split() == ["400", "held-out", "rows", "model", "constant"]
     assert float(accuracy.split()[1]) > 0.97 > 0.6 > float(accuracy.split()[2])
     assert "left out the column 'ref'" in printed.err
-    assert printed.err.count("validation loss") >= 10
+    plans = [
+        line.split("/")[1].split(":")[0] for line in printed.err.splitlines() if "validation loss" in line
+    ]
+    assert plans.count(plans[0]) == 10  # in the first stage
 
 
 def test_predict_writes_a_row_for_each_row_in_order(run, trained):

@@ -38,5 +38,5 @@ def test_a_time_limit_ends_the_search_with_a_whole_model(limit, tried, monkeypat
         search, "time", SimpleNamespace(monotonic=itertools.count().__next__)
     )  # a tick a turn
     model = Regressor(**SMALL, trials=50, time_limit=limit, n_jobs=1).fit(X, X[:, 0])
-    assert model.model_.summary["trials"]["tried"] == tried
+    assert model.model_.summary["trials"] == {"tried": tried, "kept": tried}
     assert model.score(X, X[:, 0]) > 0.8

@@ -14,6 +14,7 @@ from backpass.tabular.calibration import BOTH, CHOOSERS, HALVES, Calibration, Lo
 from backpass.tabular.estimate import Estimate, Judged, Outputs
 from backpass.tabular.member import Trained
 from backpass.tabular.recipe import PORTIONS
+from backpass.training.stopping import standard_error
 
 LEAST_GAIN = 0.002  # of the loss, without which a kind does not repay the time that its predictions take
 CAUTION = 4  # nats, times the sum of the shares' squares. A few mistaken classes rank the kinds by luck
@@ -55,8 +56,7 @@ class Blend:
             if self.kinds and not np.array_equal(rows, self._rows):
                 return
             self._rows, self._pools = rows, [[*pool, kind] for pool in self._pools]
-            weights = self._calibration.weights(rows)
-            self._row_weights = weights / np.maximum(weights.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+            self._row_weights = self._calibration.row_shares(rows)
         self.kinds[kind] = dict(sorted((self.kinds.get(kind, {}) | dict(members)).items()))
         self._scores = {key: score for key, score in self._scores.items() if key[0] != kind}
 
@@ -148,7 +148,7 @@ class Blend:
 
     def _is_clearly_worse(self, losses: np.ndarray, others: np.ndarray, by: int) -> bool:
         gap = self._total(losses - others, by)
-        return bool(gap > SURE * np.sqrt(np.square(self._row_weights[by] * (losses - others - gap)).sum()))
+        return bool(gap > SURE * standard_error(losses - others - gap, self._row_weights[by]))
 
     def _dealt(self, kinds: list[str], by: int) -> _Mix:
         """Each portion goes to the kind that then gives the mean the least cost."""

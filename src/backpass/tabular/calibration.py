@@ -86,6 +86,11 @@ class Calibration:
         second = own * self.folds.halves[rows]
         return np.array([own - second, second, own])
 
+    def row_shares(self, rows: np.ndarray) -> np.ndarray:
+        """As `weights`, adding up to 1 for each chooser that has any of the rows."""
+        weights = self.weights(rows)
+        return weights / np.maximum(weights.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+
     def scaled(self, logits: Logits, factor: float) -> Logits:
         return logits._replace(Z=self._centre + np.float32(factor) * (logits.Z - self._centre))
 
@@ -123,10 +128,8 @@ class Calibration:
         """Each chooser's best, for the mean of each row's judges, or for each judge `alone`."""
         logits = logits.thinned(MAX_CELLS)
         mean = Mean(logits, alone)
-        weights = self.weights(mean.rows)
+        shares = self.row_shares(mean.rows)
         repeats = len(mean.rows) / (1 + np.count_nonzero(np.diff(mean.rows)))
-        totals = np.maximum(weights.sum(axis=1, keepdims=True), np.finfo(float).tiny)
-        shares = weights / totals
         counts = shares.sum(axis=1) / np.maximum(np.square(shares).sum(axis=1), LEAST**2) / repeats
 
         def costs(logs: np.ndarray) -> np.ndarray:

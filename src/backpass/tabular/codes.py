@@ -29,9 +29,8 @@ def with_codes(encoding: Encoding, rows: Rows, signals: np.ndarray) -> Encoding:
         x = rows.X.values[column.name]
         is_plain = column.kind == "number" and not column.has_units and column.name in varying
         if is_plain and _are_whole(x[:PROBED_ROWS]) and _are_whole(x) and _jumps(x[sample], y):
-            is_time = rows.times is not None and np.array_equal(
-                x, rows.times
-            )  # whose values never come again
+            # The times that the rows are split by never come again.
+            is_time = rows.times is not None and np.array_equal(x, rows.times)
             found += filter(None, [] if is_time else [_levels(column.name, x)])
     means = (np.empty((len(category.levels) + 1, 0), np.float32) for category in found)
     return replace(encoding, categories=(*encoding.categories, *found), means=(*encoding.means, *means))

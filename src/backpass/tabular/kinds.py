@@ -26,9 +26,10 @@ def are_compared(job: TableJob) -> bool:
 
 def longer(blend: Blend) -> list[str]:
     """The long kind that follows the best of the short ones, if the table is clean enough to gain from it."""
-    shares = {kind: share for kind, share in blend.shares().items() if kind in SHORT}
-    if sum(shares.values()) < LEAST_SHARE:
+    shares = blend.shares()
+    short = {kind: share for kind, share in shares.items() if kind in SHORT}
+    if sum(short.values()) < LEAST_SHARE:
         return []
     alone = min(blend.unexplained({kind: 1}) for kind in SHORT)
-    can_gain = alone < CLEAN and blend.unexplained(blend.shares()) < (1 - SCATTER) * alone
-    return [SHORT[next(iter(shares))]] if can_gain else []
+    can_gain = alone < CLEAN and blend.unexplained(shares) < (1 - SCATTER) * alone
+    return [SHORT[next(iter(short))]] if can_gain else []

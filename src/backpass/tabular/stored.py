@@ -111,10 +111,8 @@ def _encoding(plain: _Encoding, names: list[str], arrays: Arrays) -> Any:
         column, rows = columns[category.column], len(category.levels) + 1
         means.append(arrays.get(f"category{i}.means", np.empty((rows, 0), FLOAT32)))
         are_codes = column.kind == "number" and all(WHOLE.fullmatch(level or "") for level in category.levels)
-        fits = (column.kind == "category" or column.has_units or are_codes) and means[-1].shape[:-1] == (
-            rows,
-        )
-        require(fits, "a category does not fit its column")
+        has_levels = column.kind == "category" or column.has_units or are_codes
+        require(has_levels and means[-1].shape[:-1] == (rows,), "a category does not fit its column")
     texts = []
     for i, (name, terms) in enumerate(plain.texts.items(), 1):
         rarities, weights = (arrays[f"text{i}.{part}"].astype(FLOAT32) for part in ("rarities", "weights"))

@@ -70,7 +70,6 @@ class Screen:
                 break
             cuts.append(int(places[gains.argmax()]))
         chosen = np.array(cuts[2:], int)
-        following = (
-            rows.searchsorted(rows[chosen], "right") - 1 if is_side else chosen
-        )  # of these rows' values
+        # On a side, a step ends at the next value that those rows have.
+        following = rows.searchsorted(rows[chosen], "right") - 1 if is_side else chosen
         return self.edges[[chosen - 1, following]].astype(float)

@@ -45,5 +45,9 @@ class LatestGood:
         ):
             self.lowest = losses
             return True
-        error = math.sqrt(((self._shares * (losses - self.lowest - gap)) ** 2).sum())
-        return gap <= self._allowance * error
+        return gap <= self._allowance * standard_error(losses - self.lowest - gap, self._shares)
+
+
+def standard_error(deviations: np.ndarray, shares: np.ndarray) -> float:
+    """Of a weighted mean over rows, from each row's distance from it."""
+    return math.sqrt(((shares * deviations) ** 2).sum())

@@ -85,7 +85,7 @@ def _skipped(block: Block, options: ReadOptions) -> int:
 
 
 def line_breaks(data: bytes) -> int:
-    feeds = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))  # five times as fast as `count`
+    feeds = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))  # faster than `bytes.count`
     return feeds + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
 
 
