@@ -57,12 +57,16 @@ KINDS = {
 
 
 def generated(seed):
-    """Each seed leaves a third of the kinds out, and has gaps in the others."""
+    """Each seed leaves a third of the kinds out, and has gaps in the others. A text and a code tell y."""
     random = np.random.default_rng(seed)
     names = [name for place, name in enumerate(KINDS) if place % 3 != seed % 3]
     frame = pd.DataFrame({name: KINDS[name](random) for name in random.permutation(names).tolist()})
+    customer, is_glad = random.integers(30, size=ROWS), random.random(ROWS) < 0.5
+    frame["customer"] = pd.array(500 + 7 * customer, "Int64")
+    frame["review"] = [f"visit {x}, très {'bon' if glad else 'mauvais'}" for x, glad in enumerate(is_glad)]
+    y = random.normal(size=ROWS) + 4 * is_glad + 3 * (-1) ** customer
     frame = frame.mask(random.random(frame.shape) < 0.05)
-    return frame.assign(w=random.integers(1, 4, ROWS), y=random.normal(size=ROWS).round(3))
+    return frame.assign(w=random.integers(1, 4, ROWS), y=y.round(3))
 
 
 @pytest.fixture(scope="module", params=range(6))
@@ -73,6 +77,7 @@ def case(request, tmp_path_factory):
         run(f"train all.csv --target y --weight w -o m {FLAGS}")
         model = backpass.load("m")
         assert set(model.left_out_) <= {"remark"}
+        assert "customer" in [category.column for category in model.model_.encoding.categories]
         yield frame, model, model.predict(frame)
 
 
